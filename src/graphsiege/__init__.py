@@ -1,0 +1,1 @@
+"""Poisoning attacks and defenses for graph neural networks."""

@@ -1,0 +1,1 @@
+"""The attack contract, the shared searches, and the attackers, one to a file."""

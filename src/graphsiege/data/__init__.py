@@ -1,0 +1,1 @@
+"""Readers, downloads, splits and the generated graph."""

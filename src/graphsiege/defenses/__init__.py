@@ -1,0 +1,1 @@
+"""Graph cleaners and defenders, one to a file."""

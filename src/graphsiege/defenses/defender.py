@@ -1,0 +1,42 @@
+"""The contract of a defender."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph
+from graphsiege.settings import Settings
+from graphsiege.training.batches import TaskDataModule
+from graphsiege.training.fit import Model, fit
+from graphsiege.training.module import DefenderModule
+from graphsiege.training.recipe import Recipe
+from graphsiege.training.trainer import TrainerOptions
+
+
+class Cleaner(Settings):
+    """A transform from a graph to a more trustworthy one. It goes in front of any defender."""
+
+    @abstractmethod
+    def __call__(self, graph: Graph) -> Graph: ...
+
+
+class Defender(Recipe):
+    """A model under attack. A subclass gives `inputs` and `network`."""
+
+    inductive: ClassVar[bool] = True
+    """Whether it can predict on another graph than it was trained on, as evasion requires."""
+    module: ClassVar[type[DefenderModule]] = DefenderModule
+
+    cleaner: Cleaner | None = None
+
+    @abstractmethod
+    def inputs(self, graph: Graph) -> Any:
+        """What the network reads, made from the cleaned graph. Raise `NotApplicable` if there is no such thing."""
+
+    def prepare(self, graph: Graph) -> Any:
+        return self.inputs(self.cleaner(graph) if self.cleaner else graph)
+
+    def fit(
+        self, data: Task | TaskDataModule, *, runs: int = 1, seed: int = 0, options: TrainerOptions | None = None
+    ) -> Model:
+        return fit(self, data, runs=runs, seed=seed, options=options, module=self.module)

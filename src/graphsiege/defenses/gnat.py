@@ -1,0 +1,22 @@
+"""GNAT."""
+
+from pydantic import PositiveInt
+
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.defenses.views import ViewSettings
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.normalize import normalized
+from graphsiege.networks.gcn import Views
+
+
+class Gnat(Gcn, ViewSettings):
+    """Li et al. (ICDE 2022): one GCN runs on three augmented graphs, and its class probabilities are averaged.
+
+    Attackers mostly join nodes of different classes. Each view dilutes such edges with likelier neighbours.
+    """
+
+    hidden: PositiveInt = 64
+
+    def inputs(self, graph: Graph) -> Views:
+        views = self.build_views(graph)
+        return Views(graph.x, tuple(normalized(view.adjacency, 1 + view.loops) for view in views))

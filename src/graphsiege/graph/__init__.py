@@ -1,0 +1,1 @@
+"""The canonical graph, its split, flips, and sparse products."""

@@ -1,0 +1,25 @@
+"""Seeded random streams. They live on the CPU, so that every device sees the same numbers."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def derive_seed(*path: int) -> int:
+    """An independent seed for each path, such as (seed, run) or (seed, step)."""
+    # The length is mixed in because SeedSequence ignores trailing zeros.
+    return int(np.random.SeedSequence([len(path), *path]).generate_state(1)[0])
+
+
+def generator(*path: int) -> torch.Generator:
+    return torch.Generator("cpu").manual_seed(derive_seed(*path))
+
+
+def uniform(shape: tuple[int, ...], bound: float, source: torch.Generator) -> Tensor:
+    """Uniform in ±bound."""
+    return torch.empty(shape, device="cpu").uniform_(-bound, bound, generator=source)
+
+
+def sample_indices(size: int, count: int, source: torch.Generator) -> Tensor:
+    """`count` distinct numbers below `size`, in random order."""
+    return torch.randperm(size, generator=source, device="cpu")[:count]

@@ -1,0 +1,32 @@
+"""Cosine similarity between the rows of a feature matrix."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from graphsiege.graph.memory import block_rows
+from graphsiege.graph.normalize import inverse_sqrt
+from graphsiege.graph.sparse import SparseMatrix
+
+
+def unit_rows(x: SparseMatrix) -> SparseMatrix:
+    return x.scaled(inverse_sqrt(x.with_values(x.values.square()).row_sums()))
+
+
+def cosine_blocks(x: SparseMatrix) -> Iterator[tuple[Tensor, Tensor]]:
+    """Nodes [b] and their similarities to all nodes [b, nodes], a block at a time."""
+    unit = unit_rows(x)
+    for nodes in torch.arange(x.shape[0], device=x.device).split(block_rows(max(x.shape))):
+        yield nodes, (unit @ unit.rows(nodes).dense.T).T.contiguous()
+
+
+def nearest_neighbours(x: SparseMatrix, k: int) -> SparseMatrix:
+    """Row i holds the similarities of the k other nodes most like node i, as far as they are positive."""
+    size = x.shape[0]
+    k = min(k, size - 1)
+    blocks = (block.scatter_(1, nodes[:, None], 0).topk(k) for nodes, block in cosine_blocks(x))
+    values, neighbours = (torch.cat(part).flatten() for part in zip(*blocks, strict=True))
+    nodes = torch.arange(size, device=x.device).repeat_interleave(k)
+    positive = values > 0
+    return SparseMatrix.from_entries(nodes[positive], neighbours[positive], values[positive], (size, size))

@@ -1,0 +1,229 @@
+"""A compressed-row matrix whose products are fast, differentiable and the same code on every device."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+# Above this share of stored entries, a dense product is the faster one.
+DENSE_SHARE = 0.25
+
+warnings.filterwarnings("ignore", message="Sparse (CSR tensor support|invariant checks)")
+
+
+def contains(sorted_keys: Tensor, keys: Tensor) -> Tensor:
+    """Which of `keys` occur in `sorted_keys`."""
+    if not len(sorted_keys):
+        return torch.zeros_like(keys, dtype=torch.bool)
+    places = torch.searchsorted(sorted_keys, keys).clamp_(max=len(sorted_keys) - 1)
+    return sorted_keys[places] == keys
+
+
+def offsets(counts: Tensor) -> Tensor:
+    """Where each of consecutive segments starts, followed by the end of the last."""
+    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Where the entries of a sparse matrix are: row by row, with ascending columns in each row."""
+
+    crow: Tensor
+    col: Tensor
+    shape: tuple[int, int]
+
+    @classmethod
+    def from_sorted(cls, row: Tensor, col: Tensor, shape: tuple[int, int]) -> Pattern:
+        return cls(offsets(torch.bincount(row, minlength=shape[0])), col, shape)
+
+    @cached_property
+    def counts(self) -> Tensor:
+        return self.crow.diff()
+
+    @cached_property
+    def row(self) -> Tensor:
+        return torch.repeat_interleave(self.counts, output_size=len(self.col))
+
+    @cached_property
+    def keys(self) -> Tensor:
+        """One ascending integer per entry."""
+        return self.row * self.shape[1] + self.col
+
+    @cached_property
+    def transposed(self) -> tuple[Pattern, Tensor]:
+        """The transpose's pattern, and for each of its entries the position here."""
+        col, order = self.col.sort(stable=True)
+        return Pattern.from_sorted(col, self.row[order], self.shape[::-1]), order
+
+    def select(self, rows: Tensor) -> tuple[Pattern, Tensor]:
+        """The pattern of the given rows, and for each of its entries the position here."""
+        counts = self.counts.index_select(0, rows)
+        crow = offsets(counts)
+        owner = torch.repeat_interleave(counts)
+        places = (self.crow.index_select(0, rows) - crow[:-1]).index_select(0, owner)
+        places += torch.arange(len(owner), device=rows.device)
+        pattern = Pattern(crow, self.col.index_select(0, places), (len(rows), self.shape[1]))
+        pattern.__dict__.update(counts=counts, row=owner)
+        return pattern, places
+
+    def sample(self, left: Tensor, right: Tensor) -> Tensor:
+        """The entries of `left @ right.T` at this pattern, without forming the product. Carries no gradient."""
+        mask = torch.sparse_csr_tensor(
+            self.crow, self.col, left.new_zeros(len(self.col)), self.shape, device=left.device
+        )
+        left, right = left.detach().contiguous(), right.detach().contiguous()
+        return torch.sparse.sampled_addmm(mask, left, right.T, beta=0).values()
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """Values on a pattern. Never edited in place; what is derived from it is computed once."""
+
+    pattern: Pattern
+    values: Tensor
+
+    @classmethod
+    def from_entries(cls, row: Tensor, col: Tensor, values: Tensor, shape: tuple[int, int]) -> SparseMatrix:
+        """From entries in any order. Repeated ones are added up."""
+        keys, inverse = torch.unique(row * shape[1] + col, return_inverse=True)
+        summed = values.new_zeros(len(keys)).index_add(0, inverse, values)
+        return cls(Pattern.from_sorted(keys // shape[1], keys % shape[1], shape), summed)
+
+    @classmethod
+    def from_dense(cls, matrix: Tensor) -> SparseMatrix:
+        row, col = matrix.nonzero(as_tuple=True)
+        return cls(Pattern.from_sorted(row, col, (matrix.shape[0], matrix.shape[1])), matrix[row, col])
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, device: torch.device | str = "cpu") -> SparseMatrix:
+        """From a SciPy sparse matrix or a NumPy array, in single precision."""
+        csr = sp.csr_array(matrix, dtype=np.float32, copy=True)
+        csr.sum_duplicates()
+        csr.eliminate_zeros()
+        crow, col = (torch.from_numpy(part.astype(np.int64)) for part in (csr.indptr, csr.indices))
+        return cls(Pattern(crow, col, csr.shape), torch.from_numpy(csr.data)).to(device)
+
+    @classmethod
+    def identity(cls, size: int, device: torch.device | str = "cpu") -> SparseMatrix:
+        crow = torch.arange(size + 1, device=device)
+        return cls(Pattern(crow, crow[:-1], (size, size)), torch.ones(size, device=device))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    @property
+    def row(self) -> Tensor:
+        return self.pattern.row
+
+    @property
+    def col(self) -> Tensor:
+        return self.pattern.col
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    @property
+    def density(self) -> float:
+        return len(self.values) / max(1, self.shape[0] * self.shape[1])
+
+    @cached_property
+    def dense(self) -> Tensor:
+        return self.values.new_zeros(self.shape).index_put_((self.row, self.col), self.values)
+
+    @cached_property
+    def T(self) -> SparseMatrix:
+        pattern, order = self.pattern.transposed
+        return SparseMatrix(pattern, self.values.index_select(0, order))
+
+    def to(self, device: torch.device | str) -> SparseMatrix:
+        values = self.values.to(device)
+        if values is self.values:
+            return self
+        return SparseMatrix(Pattern(self.pattern.crow.to(device), self.col.to(device), self.shape), values)
+
+    def to_scipy(self) -> sp.csr_array:
+        parts = (self.values.detach(), self.col, self.pattern.crow)
+        return sp.csr_array(tuple(part.cpu().numpy() for part in parts), shape=self.shape, copy=True)
+
+    def with_values(self, values: Tensor) -> SparseMatrix:
+        return SparseMatrix(self.pattern, values)
+
+    def scaled(self, rows: Tensor | None = None, columns: Tensor | None = None) -> SparseMatrix:
+        """diag(rows) @ self @ diag(columns)."""
+        values = self.values if rows is None else self.values * rows.index_select(0, self.row)
+        return self.with_values(values if columns is None else values * columns.index_select(0, self.col))
+
+    def row_sums(self) -> Tensor:
+        return (self @ self.values.new_ones(self.shape[1], 1))[:, 0]
+
+    def filtered(self, keep: Tensor) -> SparseMatrix:
+        """Only the entries where the mask `keep` is set."""
+        return SparseMatrix(Pattern.from_sorted(self.row[keep], self.col[keep], self.shape), self.values[keep])
+
+    def rows(self, rows: Tensor) -> SparseMatrix:
+        pattern, places = self.pattern.select(rows)
+        return SparseMatrix(pattern, self.values.index_select(0, places))
+
+    def compacted(self) -> tuple[SparseMatrix, Tensor]:
+        """This matrix without its empty columns, and which columns remain."""
+        used, col = torch.unique(self.col, return_inverse=True)
+        return SparseMatrix(Pattern(self.pattern.crow, col, (self.shape[0], len(used))), self.values), used
+
+    def has(self, row: Tensor, col: Tensor) -> Tensor:
+        return contains(self.pattern.keys, row * self.shape[1] + col)
+
+    def __add__(self, other: SparseMatrix) -> SparseMatrix:
+        row, col = torch.cat([self.row, other.row]), torch.cat([self.col, other.col])
+        return SparseMatrix.from_entries(row, col, torch.cat([self.values, other.values]), self.shape)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        """[rows, columns] @ [columns, ...] -> [rows, ...], differentiable in both."""
+        if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
+            return _Product.apply(self, self.values, dense)
+        return self._multiply(dense)
+
+    def _multiply(self, dense: Tensor) -> Tensor:
+        flat = dense.detach().flatten(1)
+        if self.density > DENSE_SHARE or not flat.numel():
+            product = self.dense.detach() @ flat
+        else:
+            # A weighted bag of rows is a sparse product, twice as fast as torch.sparse's, and deterministic.
+            product = embedding_bag(
+                self.col,
+                flat.contiguous(),
+                self.pattern.crow,
+                mode="sum",
+                per_sample_weights=self.values.detach(),
+                include_last_offset=True,
+            )
+        # Detached so that it is no view, which callers could not edit in place under autograd.
+        return product.view(self.shape[0], *dense.shape[1:]).detach()
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        if values.requires_grad:
+            ctx.save_for_backward(dense)
+        return matrix._multiply(dense)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        _, for_values, for_dense = ctx.needs_input_grad
+        matrix = ctx.matrix
+        return (
+            None,
+            matrix.pattern.sample(grad.flatten(1), ctx.saved_tensors[0].flatten(1)) if for_values else None,
+            matrix.T @ grad if for_dense else None,
+        )

@@ -1,0 +1,1 @@
+"""Layers and networks that hold all runs side by side."""

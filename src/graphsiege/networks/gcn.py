@@ -1,0 +1,82 @@
+"""A GCN (Kipf and Welling, ICLR 2017) whose weights may be shared by several views of the graph."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.networks.network import Network
+from graphsiege.networks.replicas import Replicas, RunDropout, linear
+
+
+class Propagation(Protocol):
+    """A linear map between node states: a `SparseMatrix`, or anything that acts like one."""
+
+    def __matmul__(self, dense: Tensor, /) -> Tensor: ...
+
+    def rows(self, rows: Tensor, /) -> "Propagation": ...
+
+    def compacted(self) -> tuple["Propagation", Tensor]: ...
+
+
+@dataclass(frozen=True)
+class Views:
+    """Features, and one normalised adjacency for each view."""
+
+    x: SparseMatrix
+    propagations: tuple[Propagation, ...]
+
+
+def receptive_field(propagation: Propagation, nodes: Tensor, depth: int) -> list[Propagation]:
+    """One map per layer, first layer first, each cut to the nodes that the next one reads."""
+    hops = []
+    for _ in range(depth - 1):
+        hop, nodes = propagation.rows(nodes).compacted()
+        hops.append(hop)
+    return [propagation.rows(nodes), *reversed(hops)]
+
+
+def mean_probability(logits: list[Tensor]) -> Tensor:
+    """The logarithm of the views' average class probabilities."""
+    if len(logits) == 1:
+        return logits[0]
+    return torch.stack(logits).log_softmax(-1).logsumexp(0) - math.log(len(logits))
+
+
+class GcnNetwork(Network):
+    """Layers of the given widths, initialised as in DeepRobust: uniform in ±1/sqrt(fan_out)."""
+
+    def __init__(self, widths: list[int], dropout: float, replicas: Replicas, *, relu: bool = True) -> None:
+        super().__init__(replicas)
+        self.relu = relu
+        self.weights = nn.ParameterList(replicas.parameter(a, b, b**-0.5) for a, b in pairwise(widths))
+        self.biases = nn.ParameterList(replicas.parameter(1, width, width**-0.5) for width in widths[1:])
+        self.dropouts = nn.ModuleList(RunDropout(dropout, replicas) for _ in widths[2:])
+
+    def focus(self, inputs: Views, nodes: Tensor) -> tuple[SparseMatrix, list[list[Propagation]]]:
+        return inputs.x, [receptive_field(view, nodes, len(self.weights)) for view in inputs.propagations]
+
+    def forward(self, focus: tuple[SparseMatrix, list[list[Propagation]]]) -> Tensor:
+        x, views = focus
+        projected = linear(x, self.weights[0])
+        return mean_probability([self._propagate(projected, hops) for hops in views])
+
+    def _propagate(self, projected: Tensor, hops: list[Propagation]) -> Tensor:
+        state = (hops[0] @ projected).add_(self.biases[0])
+        for layer, hop in enumerate(hops[1:], 1):
+            state = (hop @ self._next_input(state, layer)).add_(self.biases[layer])
+        return state
+
+    def _next_input(self, state: Tensor, layer: int) -> Tensor:
+        dropout, weight = self.dropouts[layer - 1], self.weights[layer]
+        assert isinstance(dropout, RunDropout)
+        if not self.relu:
+            return linear(dropout(state), weight)
+        if dropout.active:
+            # Autograd need not see the mask: ReLU passes no gradient where the result is zero.
+            state.detach().mul_(dropout.mask(state))
+        return linear(state.relu_(), weight * dropout.scale)

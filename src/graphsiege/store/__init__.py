@@ -1,0 +1,1 @@
+"""Records, flips files and the cache."""

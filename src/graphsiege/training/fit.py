@@ -1,0 +1,66 @@
+"""Training all runs of a recipe, and predicting with them."""
+
+import signal
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.randomness import derive_seed
+from graphsiege.training.batches import TaskDataModule
+from graphsiege.training.module import DefenderModule
+from graphsiege.training.recipe import Recipe
+from graphsiege.training.trainer import TrainerOptions
+
+
+@dataclass(frozen=True)
+class Model:
+    """The trained runs of one recipe, in the groups that trained together."""
+
+    groups: list[DefenderModule]
+
+    def log_probabilities(self, graph: Graph | None = None) -> Tensor:
+        """[nodes, runs, classes] on `graph`, which is the one trained on by default."""
+        first = self.groups[0]
+        inputs = first.inputs_for(graph or first.task.graph)
+        nodes = torch.arange(first.task.graph.num_nodes, device=first.task.graph.device)
+        return torch.cat([group.logits(inputs, nodes) for group in self.groups], 1).log_softmax(-1)
+
+    def predict(self, graph: Graph | None = None) -> Tensor:
+        """Classes [runs, nodes]."""
+        return self.log_probabilities(graph).argmax(-1).T
+
+
+def fit(
+    recipe: Recipe,
+    data: Task | TaskDataModule,
+    *,
+    runs: int = 1,
+    seed: int = 0,
+    options: TrainerOptions | None = None,
+    module: type[DefenderModule] = DefenderModule,
+) -> Model:
+    """Train `runs` independent initialisations. Without `options`, silently and where the task's graph is."""
+    if isinstance(data, Task):
+        data = TaskDataModule.of(data)
+    options = options or TrainerOptions(data.task.graph.device)
+    seeds = [derive_seed(seed, run) for run in range(runs)]
+    groups: list[DefenderModule] = []
+    while seeds:
+        group = module(recipe, seeds, groups[0].inputs if groups else None)
+        on_interrupt = signal.getsignal(signal.SIGINT)
+        try:
+            options.trainer(recipe.epochs).fit(group, datamodule=data)
+        except SystemExit as stop:
+            # Lightning turns Ctrl-C into an exit, and ignores every later one.
+            if not isinstance(stop.__context__, KeyboardInterrupt):
+                raise
+            signal.signal(signal.SIGINT, on_interrupt)
+            raise KeyboardInterrupt from None
+        # The trainer holds the optimiser's state, twice the size of the weights.
+        group.trainer = None
+        groups.append(group)
+        seeds = seeds[len(group.seeds) :]
+    return Model(groups)

@@ -1,0 +1,108 @@
+"""The one training loop."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+
+from graphsiege.errors import InputError
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.memory import available_bytes
+from graphsiege.networks.network import Network
+from graphsiege.networks.replicas import Replicas, RunDropout
+from graphsiege.training.batches import Batch
+from graphsiege.training.recipe import Recipe
+from graphsiege.training.selection import BestEpochs
+
+# Past this, wider tensors are no faster. A fixed figure also keeps the groups the same from run to run.
+GROUP_BYTES = 1e9
+
+
+def cross_entropies(logits: Tensor, labels: Tensor) -> Tensor:
+    """Mean loss of each run, from logits [nodes, runs, classes]."""
+    wanted = labels[:, None, None].expand(-1, logits.shape[1], 1)
+    return -logits.log_softmax(-1).gather(2, wanted).mean((0, 2))
+
+
+def accuracies(logits: Tensor, labels: Tensor) -> Tensor:
+    return (logits.argmax(-1) == labels[:, None]).double().mean(0)
+
+
+class DefenderModule(LightningModule):
+    """Trains as many of the seeds' runs at once as memory allows, on the task of the trainer's data module.
+
+    `inputs` is the prepared graph, if an earlier group of runs has made it already.
+    """
+
+    network: Network
+
+    def __init__(self, recipe: Recipe, seeds: Sequence[int], inputs: Any = None) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.seeds = seeds
+        self.inputs = inputs
+
+    def setup(self, stage: str) -> None:
+        # Lightning calls this again before testing, which must not replace the trained weights.
+        if hasattr(self, "network"):
+            return
+        # Callbacks have been set up by now, so this is the attacked graph.
+        self.task: Task = self.trainer.datamodule.task  # type: ignore[attr-defined]
+        graph = self.task.graph
+        if self.inputs is None:
+            self.inputs = self.recipe.prepare(graph)
+        room = min(GROUP_BYTES, available_bytes(graph.device) / 2)
+        self.seeds = self.seeds[: max(1, int(room // self.recipe.bytes_per_run(self.task, self.inputs)))]
+        self.network = self.recipe.network(self.task, self.inputs, Replicas(self.seeds, graph.device))
+        self.best = BestEpochs(self.network, self.recipe.select, self.recipe.patience)
+        self.train_focus = self.network.focus(self.inputs, self.task.train)
+        self.val_focus = self.network.focus(self.inputs, self.task.val)
+
+    def configure_optimizers(self) -> Any:
+        return self.recipe.optimizer(self.network.parameters())
+
+    def training_step(self, batch: Batch, _: int) -> Tensor | None:
+        losses = cross_entropies(self.network(self.train_focus), batch.y) + self.network.penalty()
+        if not losses.isfinite().all():
+            raise InputError(
+                f"the training loss is not finite in epoch {self.current_epoch + 1}; "
+                "scale the features or lower the learning rate"
+            )
+        self.log_means(train_loss=losses)
+        # A mean would divide each run's gradient by the number of runs, but not its weight decay.
+        return losses.sum()
+
+    def validation_step(self, batch: Batch, _: int) -> None:
+        logits = self.network(self.val_focus)
+        losses, hits = cross_entropies(logits, batch.y), accuracies(logits, batch.y)
+        self.best.update(losses, hits)
+        self.log_means(val_loss=losses, val_accuracy=hits)
+        self.trainer.should_stop |= self.best.all_stopped
+
+    def test_step(self, batch: Batch, _: int) -> None:
+        hits = accuracies(self.logits(self.inputs_for(batch.graph), batch.nodes), batch.y)
+        self.log("test_accuracy", hits.mean(), batch_size=1)
+
+    def on_fit_end(self) -> None:
+        self.best.restore()
+        for layer in self.network.modules():
+            if isinstance(layer, RunDropout):
+                layer.release()
+
+    def log_means(self, **per_run: Tensor) -> None:
+        if self.logger is not None:
+            means = {f"curves/{name}": values.mean().item() for name, values in per_run.items()}
+            self.logger.log_metrics(means, step=self.current_epoch)
+
+    def inputs_for(self, graph: Graph) -> Any:
+        known = graph is self.task.graph or graph.fingerprint == self.task.graph.fingerprint
+        return self.inputs if known else self.recipe.prepare(graph.to(self.task.graph.device))
+
+    @torch.no_grad()
+    def logits(self, inputs: Any, nodes: Tensor) -> Tensor:
+        # Lightning leaves the weights on the CPU when it is done.
+        self.network.to(nodes.device).eval()
+        return self.network(self.network.focus(inputs, nodes))

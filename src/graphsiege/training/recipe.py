@@ -1,0 +1,45 @@
+"""What has to be said about a model for it to be trained."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import nn
+
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph
+from graphsiege.networks.network import Network
+from graphsiege.networks.replicas import Replicas
+from graphsiege.settings import Settings
+
+Criterion = Literal["either", "loss", "accuracy"]
+
+
+class Recipe(Settings):
+    """Preprocessing, a network and its optimiser."""
+
+    lr: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 5e-4
+    epochs: PositiveInt = 200
+    patience: PositiveInt | None = None
+    """A run stops after this many epochs without a new best."""
+    select: Criterion = "either"
+    """Which validation record makes an epoch the best so far: a new lowest loss, highest accuracy, or either."""
+
+    @abstractmethod
+    def prepare(self, graph: Graph) -> Any:
+        """The network's inputs. Called once for all runs, and again to predict on another graph."""
+
+    @abstractmethod
+    def network(self, task: Task, inputs: Any, replicas: Replicas) -> Network:
+        """Untrained weights for the given runs."""
+
+    def optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        """It must treat each entry on its own, as Adam does, or the runs would influence each other."""
+        return torch.optim.Adam(parameters, lr=self.lr, weight_decay=self.weight_decay, fused=True)
+
+    def bytes_per_run(self, task: Task, inputs: Any) -> float:
+        """Roughly the memory that one more run adds. It decides how many runs train together."""
+        return 4 * 64 * 8 * (task.graph.num_nodes + task.graph.num_features)

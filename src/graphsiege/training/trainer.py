@@ -1,0 +1,58 @@
+"""A quiet Lightning trainer on one device."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from graphsiege.errors import InputError
+
+_CHATTER = ("Tip:", "available:", "stopped:", "LOCAL_RANK", "Tensor Cores", "KeyboardInterrupt")
+for _name in ("utilities.rank_zero", "accelerators.cuda"):
+    logging.getLogger(f"pytorch_lightning.{_name}").addFilter(
+        lambda record: not any(words in record.getMessage() for words in _CHATTER)
+    )
+warnings.filterwarnings("ignore", message=r".*isinstance\(treespec, LeafSpec\)")
+warnings.filterwarnings("ignore", message="Total length of `Once`|GPU available but not used")
+
+
+def choose_device(accelerator: str = "auto", index: int = 0) -> torch.device:
+    """`auto` is a CUDA GPU if there is one, else the CPU."""
+    if accelerator not in ("auto", "cpu", "gpu"):
+        raise InputError(f"the accelerator is '{accelerator}'; it must be auto, cpu or gpu")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if accelerator == "cpu" or (accelerator == "auto" and not count):
+        return torch.device("cpu")
+    if index >= count:
+        found = f"only {count}" if count else "none"
+        raise InputError(f"a GPU was asked for, but PyTorch finds {found}; use trainer=cpu or trainer=auto")
+    return torch.device("cuda", index)
+
+
+@dataclass(frozen=True)
+class TrainerOptions:
+    device: torch.device
+    logger: Logger | None = None
+    callbacks: Sequence[pl.Callback] = ()
+
+    def trainer(self, epochs: int) -> pl.Trainer:
+        on_gpu = self.device.type == "cuda"
+        return pl.Trainer(
+            accelerator="cuda" if on_gpu else "cpu",
+            devices=[self.device.index or 0] if on_gpu else 1,
+            max_epochs=epochs,
+            logger=self.logger or False,
+            callbacks=list(self.callbacks),
+            # Each job is one process, also inside a cluster's allocation.
+            plugins=[LightningEnvironment()],
+            log_every_n_steps=1,
+            num_sanity_val_steps=0,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        )
