@@ -19,3 +19,14 @@ class TooLarge(GraphsiegeError):
 
 class ContractError(GraphsiegeError):
     """An attacker returned flips that its budget or constraints forbid."""
+
+
+def is_expected(error: BaseException) -> bool:
+    """Whether the message says it all, so that a traceback would only hide it."""
+    return isinstance(error, GraphsiegeError | OSError)
+
+
+def describe(error: BaseException) -> str:
+    if is_expected(error):
+        return str(error)
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"

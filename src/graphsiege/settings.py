@@ -1,8 +1,10 @@
 """The base of every configurable object: typed, keyword-only, immutable, unknown names refused."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_jsonable_python
 
 from graphsiege.errors import InputError
 
@@ -28,6 +30,25 @@ class Settings(BaseModel):
         """A validated copy with some settings changed."""
         return type(self)(**{**dict(self), **changes})
 
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, as plain values under dotted names."""
+        found: dict[str, Any] = {}
+        for name, value in self:
+            default = type(self).model_fields[name].default
+            if isinstance(value, Settings):
+                found |= {} if type(value) is type(default) else {name: type(value).__name__}
+                found |= {f"{name}.{inner}": setting for inner, setting in value.changed().items()}
+            elif value != default:
+                found[name] = to_jsonable_python(value, fallback=_name)
+        return found
+
+
+def _name(value: Any) -> str:
+    """Of a class or function, with the arguments that are bound to it."""
+    if isinstance(value, partial):
+        return f"{_name(value.func)}({', '.join(f'{key}={item!r}' for key, item in value.keywords.items())})"
+    return getattr(value, "__qualname__", type(value).__name__)
+
 
 def _first_problem(owner: type[Settings], error: ValidationError) -> str:
     problem = error.errors()[0]
@@ -39,5 +60,7 @@ def _first_problem(owner: type[Settings], error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"{owner.__name__} needs the setting '{name}'"
     # A union reports one problem for each of its members.
-    reasons = dict.fromkeys(p["msg"].removeprefix("Input ") for p in error.errors() if p["loc"][:1] == (name,))
+    reasons = dict.fromkeys(
+        p["msg"].removeprefix("Input ") for p in error.errors() if p["loc"][:1] == (name,)
+    )
     return f"{owner.__name__}: {name}={problem['input']!r} {', or '.join(reasons)}"

@@ -27,11 +27,13 @@ class Synthetic(Source):
     mean_degree: PositiveFloat = 4.0
     num_classes: Annotated[int, Field(ge=2)] = 6
     num_features: PositiveInt = 500
-    homophily: Share = 0.8
-    """The share of edges within a class."""
+    homophily: Share = 0.92
+    """The share of edges within a block."""
+    label_noise: Share = 0.1
+    """The share of nodes whose class is not their block's. No model gets those right, as on real graphs."""
     words_per_node: PositiveInt = 18
-    topic_share: Share = 0.27
-    """The share of a node's words that come from its class's own part of the vocabulary."""
+    topic_share: Share = 0.36
+    """The share of a node's words that come from its block's own part of the vocabulary."""
     seed: Seed = 0
 
     def read(self, data_dir: Path) -> Dataset:
@@ -43,7 +45,9 @@ class Synthetic(Source):
         classes = random.permutation(self.num_nodes) % self.num_classes
         pairs = torch.from_numpy(self._edges(classes, random))
         graph = Graph.build(pairs, self.num_nodes, self._words(classes, random))
-        labels = torch.from_numpy(classes)
+        strays = random.random(self.num_nodes) < self.label_noise
+        shift = random.integers(1, self.num_classes, self.num_nodes)
+        labels = torch.from_numpy((classes + strays * shift) % self.num_classes)
         return Dataset(graph, labels, draw_split(labels), generated=True)
 
     def _edges(self, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -55,7 +59,9 @@ class Synthetic(Source):
 
         def partners(nodes: np.ndarray) -> np.ndarray:
             shift = random.integers(1, self.num_classes, len(nodes))
-            block = (classes[nodes] + shift * (random.random(len(nodes)) >= self.homophily)) % self.num_classes
+            block = (
+                classes[nodes] + shift * (random.random(len(nodes)) >= self.homophily)
+            ) % self.num_classes
             places = np.searchsorted(cumulative, random.uniform(bounds[block], bounds[block + 1]))
             return by_class[places.clip(max=size - 1)]
 
@@ -74,5 +80,7 @@ class Synthetic(Source):
         topical = classes[nodes] * topic_size + random.integers(topic_size, size=len(nodes))
         common = random.integers(self.num_features, size=len(nodes))
         words = np.where(random.random(len(nodes)) < self.topic_share, topical, common)
-        counts = sp.csr_array((np.ones(len(nodes)), (nodes, words)), shape=(self.num_nodes, self.num_features))
+        counts = sp.csr_array(
+            (np.ones(len(nodes)), (nodes, words)), shape=(self.num_nodes, self.num_features)
+        )
         return SparseMatrix.from_scipy(counts > 0)

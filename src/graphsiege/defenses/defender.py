@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
+from torch import Tensor
+
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.settings import Settings
@@ -36,7 +38,16 @@ class Defender(Recipe):
     def prepare(self, graph: Graph) -> Any:
         return self.inputs(self.cleaner(graph) if self.cleaner else graph)
 
+    def distrusted_edges(self, model: Model, graph: Graph) -> Tensor | None:
+        """The edges [k, 2] of the graph that the defender takes for an attacker's, if it names any."""
+        return None
+
     def fit(
-        self, data: Task | TaskDataModule, *, runs: int = 1, seed: int = 0, options: TrainerOptions | None = None
+        self,
+        data: Task | TaskDataModule,
+        *,
+        runs: int = 1,
+        seed: int = 0,
+        options: TrainerOptions | None = None,
     ) -> Model:
         return fit(self, data, runs=runs, seed=seed, options=options, module=self.module)

@@ -18,7 +18,7 @@ class Gcn(Defender):
     dropout: DropoutRate = 0.5
 
     def inputs(self, graph: Graph) -> Views:
-        return Views(graph.x, (graph.normalized,))
+        return Views(graph.x, (graph.propagation,))
 
     def widths(self, task: Task, inputs: Views) -> list[int]:
         return [inputs.x.shape[1], *[self.hidden] * (self.layers - 1), task.num_classes]

@@ -7,6 +7,7 @@ from graphsiege.defenses.views import ViewSettings
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.normalize import normalized
 from graphsiege.networks.gcn import Views
+from graphsiege.training.recipe import Criterion
 
 
 class Gnat(Gcn, ViewSettings):
@@ -16,6 +17,8 @@ class Gnat(Gcn, ViewSettings):
     """
 
     hidden: PositiveInt = 64
+    patience: PositiveInt | None = 50
+    select: Criterion = "accuracy"
 
     def inputs(self, graph: Graph) -> Views:
         views = self.build_views(graph)

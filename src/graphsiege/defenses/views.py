@@ -6,7 +6,7 @@ from typing import Annotated
 import torch
 from pydantic import Field, NonNegativeInt
 
-from graphsiege.errors import InputError, NotApplicable
+from graphsiege.errors import NotApplicable
 from graphsiege.graph.graph import Graph, simple_adjacency
 from graphsiege.graph.memory import require_memory
 from graphsiege.graph.similarity import nearest_neighbours
@@ -66,8 +66,7 @@ class ViewSettings(Settings):
         if "e" in letters and self.k_e:
             views.append(View(graph.adjacency, self.k_e))
         if not views:
-            problem = NotApplicable if self.k_f and not self.views else InputError
-            raise problem(f"GNAT has no view left: k is 0 for each of the views '{letters}'")
+            raise NotApplicable(f"GNAT has no view left: k is 0 for each of the views '{letters}'")
         if self.merge:
             return [View(union([view.adjacency for view in views]), sum(view.loops for view in views))]
         return views

@@ -89,8 +89,13 @@ class Dataset:
         return int(self.labels.max()) + 1
 
     @cached_property
-    def labels_fingerprint(self) -> str:
-        return fingerprint(self.labels)
+    def identity(self) -> dict[str, str]:
+        """Hashes of all that a result depends on."""
+        return {
+            "graph": self.graph.fingerprint,
+            "split": self.split.fingerprint,
+            "labels": fingerprint(self.labels),
+        }
 
     def task(self, graph: Graph | None = None) -> Task:
         """Learning on `graph`, which is the clean one by default."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from graphsiege.errors import InputError
 from graphsiege.graph.fingerprint import fingerprint
 from graphsiege.graph.normalize import normalized
-from graphsiege.graph.sparse import Pattern, SparseMatrix
+from graphsiege.graph.sparse import Pattern, Propagation, SparseMatrix
 
 
 def pair_keys(pairs: Tensor, num_nodes: int) -> Tensor:
@@ -89,6 +89,11 @@ class Graph:
     def normalized(self) -> SparseMatrix:
         """Â = D^(-1/2) (A + I) D^(-1/2)."""
         return normalized(self.adjacency)
+
+    @property
+    def propagation(self) -> Propagation:
+        """What a GCN multiplies by: Â, unless a cleaner has put something else in its place."""
+        return self.normalized
 
     @cached_property
     def binary_columns(self) -> Tensor:

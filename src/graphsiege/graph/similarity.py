@@ -1,4 +1,4 @@
-"""Cosine similarity between the rows of a feature matrix."""
+"""Similarity between the rows of a feature matrix."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,24 @@ from graphsiege.graph.sparse import SparseMatrix
 
 def unit_rows(x: SparseMatrix) -> SparseMatrix:
     return x.scaled(inverse_sqrt(x.with_values(x.values.square()).row_sums()))
+
+
+def pair_products(x: SparseMatrix, pairs: Tensor) -> Tensor:
+    """The dot product of the two rows named by each pair [k, 2]."""
+    matrix = x.to_scipy()
+    blocks = pairs.cpu().split(block_rows(2 * len(x.values) // x.shape[0]))
+    products = (matrix[block[:, 0].numpy()].multiply(matrix[block[:, 1].numpy()]).sum(1) for block in blocks)
+    return torch.cat([torch.from_numpy(product) for product in products]).to(x.device)
+
+
+def binarized(x: SparseMatrix) -> SparseMatrix:
+    return x.with_values(torch.ones_like(x.values))
+
+
+def jaccard(x: SparseMatrix, pairs: Tensor) -> Tensor:
+    """Shared nonzero features over all nonzero features of each pair, and 0 where there are none."""
+    shared = pair_products(binarized(x), pairs)
+    return shared / (x.pattern.counts[pairs].sum(1) - shared).clamp(min=1)
 
 
 def cosine_blocks(x: SparseMatrix) -> Iterator[tuple[Tensor, Tensor]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +17,16 @@ from torch.nn.functional import embedding_bag
 DENSE_SHARE = 0.25
 
 warnings.filterwarnings("ignore", message="Sparse (CSR tensor support|invariant checks)")
+
+
+class Propagation(Protocol):
+    """A linear map between node states: a `SparseMatrix`, or anything that acts like one."""
+
+    def __matmul__(self, dense: Tensor, /) -> Tensor: ...
+
+    def rows(self, rows: Tensor, /) -> Propagation: ...
+
+    def compacted(self) -> tuple[Propagation, Tensor]: ...
 
 
 def contains(sorted_keys: Tensor, keys: Tensor) -> Tensor:
@@ -42,7 +52,14 @@ class Pattern:
 
     @classmethod
     def from_sorted(cls, row: Tensor, col: Tensor, shape: tuple[int, int]) -> Pattern:
-        return cls(offsets(torch.bincount(row, minlength=shape[0])), col, shape)
+        return cls._from_counts(torch.bincount(row, minlength=shape[0]), row, col, shape)
+
+    @classmethod
+    def _from_counts(cls, counts: Tensor, row: Tensor, col: Tensor, shape: tuple[int, int]) -> Pattern:
+        pattern = cls(offsets(counts), col, shape)
+        # Already known, so the cached properties need not derive them.
+        pattern.__dict__.update(counts=counts, row=row)
+        return pattern
 
     @cached_property
     def counts(self) -> Tensor:
@@ -66,13 +83,11 @@ class Pattern:
     def select(self, rows: Tensor) -> tuple[Pattern, Tensor]:
         """The pattern of the given rows, and for each of its entries the position here."""
         counts = self.counts.index_select(0, rows)
-        crow = offsets(counts)
         owner = torch.repeat_interleave(counts)
-        places = (self.crow.index_select(0, rows) - crow[:-1]).index_select(0, owner)
-        places += torch.arange(len(owner), device=rows.device)
-        pattern = Pattern(crow, self.col.index_select(0, places), (len(rows), self.shape[1]))
-        pattern.__dict__.update(counts=counts, row=owner)
-        return pattern, places
+        places = (self.crow[1:].index_select(0, rows) - counts.cumsum(0)).index_select(0, owner)
+        places += torch.arange(owner.shape[0], device=rows.device)
+        col = self.col.index_select(0, places)
+        return Pattern._from_counts(counts, owner, col, (rows.shape[0], self.shape[1])), places
 
     def sample(self, left: Tensor, right: Tensor) -> Tensor:
         """The entries of `left @ right.T` at this pattern, without forming the product. Carries no gradient."""
@@ -166,9 +181,16 @@ class SparseMatrix:
     def row_sums(self) -> Tensor:
         return (self @ self.values.new_ones(self.shape[1], 1))[:, 0]
 
+    def column_sums(self, values: Tensor) -> Tensor:
+        """Of other `values` on this pattern, without the sort that a transpose would need."""
+        # Unlike index_add_, an accumulating index_put_ is deterministic on CUDA.
+        return values.new_zeros(self.shape[1]).index_put_((self.col,), values, accumulate=True)
+
     def filtered(self, keep: Tensor) -> SparseMatrix:
         """Only the entries where the mask `keep` is set."""
-        return SparseMatrix(Pattern.from_sorted(self.row[keep], self.col[keep], self.shape), self.values[keep])
+        return SparseMatrix(
+            Pattern.from_sorted(self.row[keep], self.col[keep], self.shape), self.values[keep]
+        )
 
     def rows(self, rows: Tensor) -> SparseMatrix:
         pattern, places = self.pattern.select(rows)
@@ -176,8 +198,27 @@ class SparseMatrix:
 
     def compacted(self) -> tuple[SparseMatrix, Tensor]:
         """This matrix without its empty columns, and which columns remain."""
-        used, col = torch.unique(self.col, return_inverse=True)
+        occupied = self.col.new_zeros(self.shape[1]).index_fill_(0, self.col, 1)
+        used, col = occupied.nonzero()[:, 0], (occupied.cumsum(0) - 1).index_select(0, self.col)
         return SparseMatrix(Pattern(self.pattern.crow, col, (self.shape[0], len(used))), self.values), used
+
+    def toggled(self, row: Tensor, col: Tensor) -> SparseMatrix:
+        """Each named entry removed if it is stored, else stored as 1. Costs a copy, and no sort of the rest."""
+        keys, order = (row * self.shape[1] + col).sort()
+        starts = torch.searchsorted(self.pattern.keys, keys).tolist()
+        ends = torch.searchsorted(self.pattern.keys, keys, right=True).tolist()
+
+        def spliced(old: Tensor, new: Tensor) -> Tensor:
+            pieces, done = [], 0
+            for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
+                pieces += [old[done:start], new[index : index + 1]] if start == end else [old[done:start]]
+                done = end
+            return torch.cat([*pieces, old[done:]])
+
+        pattern = Pattern.from_sorted(
+            spliced(self.row, row[order]), spliced(self.col, col[order]), self.shape
+        )
+        return SparseMatrix(pattern, spliced(self.values, self.values.new_ones(len(keys))))
 
     def has(self, row: Tensor, col: Tensor) -> Tensor:
         return contains(self.pattern.keys, row * self.shape[1] + col)

@@ -3,24 +3,13 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.graph.sparse import Propagation, SparseMatrix
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
-
-
-class Propagation(Protocol):
-    """A linear map between node states: a `SparseMatrix`, or anything that acts like one."""
-
-    def __matmul__(self, dense: Tensor, /) -> Tensor: ...
-
-    def rows(self, rows: Tensor, /) -> "Propagation": ...
-
-    def compacted(self) -> tuple["Propagation", Tensor]: ...
 
 
 @dataclass(frozen=True)
@@ -48,13 +37,22 @@ def mean_probability(logits: list[Tensor]) -> Tensor:
 
 
 class GcnNetwork(Network):
-    """Layers of the given widths, initialised as in DeepRobust: uniform in ±1/sqrt(fan_out)."""
+    """Layers of the given widths, uniform in ±1/sqrt(fan_out) as in DeepRobust, or by `fan_in` as in PyTorch."""
 
-    def __init__(self, widths: list[int], dropout: float, replicas: Replicas, *, relu: bool = True) -> None:
+    def __init__(
+        self,
+        widths: list[int],
+        dropout: float,
+        replicas: Replicas,
+        *,
+        relu: bool = True,
+        fan_in: bool = False,
+    ) -> None:
         super().__init__(replicas)
         self.relu = relu
-        self.weights = nn.ParameterList(replicas.parameter(a, b, b**-0.5) for a, b in pairwise(widths))
-        self.biases = nn.ParameterList(replicas.parameter(1, width, width**-0.5) for width in widths[1:])
+        layers = [(a, b, (a if fan_in else b) ** -0.5) for a, b in pairwise(widths)]
+        self.weights = nn.ParameterList(replicas.parameter(a, b, bound) for a, b, bound in layers)
+        self.biases = nn.ParameterList(replicas.parameter(1, b, bound) for _, b, bound in layers)
         self.dropouts = nn.ModuleList(RunDropout(dropout, replicas) for _ in widths[2:])
 
     def focus(self, inputs: Views, nodes: Tensor) -> tuple[SparseMatrix, list[list[Propagation]]]:

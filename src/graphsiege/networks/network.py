@@ -29,6 +29,6 @@ class Network(nn.Module):
         """Each run's extra training loss [runs], for the forward pass just made."""
         return 0.0
 
-    def run_state(self, run: int) -> list[Tensor]:
+    def run_state(self, run: int) -> dict[str, Tensor]:
         """Views of everything that one run has learnt, so that its best epoch can be kept and restored."""
-        return [parameter.detach()[:, run] for parameter in self.parameters()]
+        return {name: parameter.detach()[:, run] for name, parameter in self.named_parameters()}

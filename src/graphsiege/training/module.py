@@ -76,8 +76,11 @@ class DefenderModule(LightningModule):
         return losses.sum()
 
     def validation_step(self, batch: Batch, _: int) -> None:
+        self.review(batch.y)
+
+    def review(self, val_labels: Tensor) -> None:
         logits = self.network(self.val_focus)
-        losses, hits = cross_entropies(logits, batch.y), accuracies(logits, batch.y)
+        losses, hits = cross_entropies(logits, val_labels), accuracies(logits, val_labels)
         self.best.update(losses, hits)
         self.log_means(val_loss=losses, val_accuracy=hits)
         self.trainer.should_stop |= self.best.all_stopped

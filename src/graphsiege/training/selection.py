@@ -38,10 +38,10 @@ class BestEpochs:
             self.waited[run] += 1
             if {"loss": lower, "accuracy": higher, "either": lower or higher}[self.criterion]:
                 self.waited[run] = 0
-                self.states[run] = [tensor.clone() for tensor in self.network.run_state(run)]
+                self.states[run] = [tensor.clone() for tensor in self.network.run_state(run).values()]
 
     def restore(self) -> None:
         for run, state in self.states.items():
-            for tensor, best in zip(self.network.run_state(run), state, strict=True):
+            for tensor, best in zip(self.network.run_state(run).values(), state, strict=True):
                 tensor.copy_(best)
         self.states.clear()

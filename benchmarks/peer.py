@@ -1,0 +1,139 @@
+"""DeepRobust 0.2.11, called on our graphs with our settings. `make bench` installs it into .peer/."""
+
+import contextlib
+import importlib
+import io
+import sys
+import tempfile
+import types
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch_geometric.data import Data
+
+
+@cache
+def module(name):
+    sys.path.append(str(Path(__file__).parents[1] / ".peer"))
+    # Its attacks import this compiled extra, which the ones used here never call.
+    sys.modules.setdefault(
+        "torch_sparse", types.SimpleNamespace(coalesce=None, SparseTensor=None, matmul=None)
+    )
+    with quiet():
+        return importlib.import_module(f"deeprobust.graph.{name}")
+
+
+@contextlib.contextmanager
+def quiet():
+    """Silence it, and give it an empty folder: SimPGCN caches its neighbours there under the feature shape."""
+    sink = io.StringIO()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(sink),
+        contextlib.redirect_stderr(sink),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
+
+
+class Peer:
+    """Each defender trains once and returns its test accuracy. Each attack returns a function to be timed."""
+
+    def __init__(self, dataset, graph=None):
+        self.graph = graph or dataset.graph
+        self.adj, self.x = (sp.csr_matrix(m.to_scipy()) for m in (self.graph.adjacency, self.graph.x))
+        self.labels = dataset.labels.numpy()
+        split = dataset.split
+        self.train, self.val, self.test = split.train.numpy(), split.val.numpy(), split.test.numpy()
+        self.sizes = {"nfeat": self.x.shape[1], "nclass": dataset.num_classes, "device": "cpu"}
+        self.nodes = self.graph.num_nodes
+        self.defense = module("defense")
+
+    def _trained(self, model, **options):
+        model.fit(self.x, self.adj, self.labels, self.train, self.val, verbose=False, **options)
+        return model
+
+    def gcn(self):
+        return self._trained(self.defense.GCN(nhid=16, **self.sizes)).test(self.test)
+
+    def jaccard(self):
+        return self._trained(self.defense.GCNJaccard(nhid=16, **self.sizes), threshold=0.01).test(self.test)
+
+    def svd(self):
+        return self._trained(self.defense.GCNSVD(nhid=16, **self.sizes), k=50).test(self.test)
+
+    def rgcn(self):
+        return self._trained(self.defense.RGCN(self.nodes, nhid=32, **self.sizes)).test(self.test)
+
+    def simpgcn(self):
+        return self._trained(self.defense.SimPGCN(self.nodes, nhid=16, **self.sizes)).test(self.test)
+
+    def gat(self):
+        data = Data(self.graph.x.dense, self.graph.edge_index, y=torch.from_numpy(self.labels))
+        for name in ("train", "val", "test"):
+            data[f"{name}_mask"] = torch.from_numpy(np.isin(np.arange(self.nodes), getattr(self, name)))
+        model = self.defense.GAT(nhid=8, heads=8, **self.sizes)
+        model.fit([data])
+        return model.test()
+
+    def prognn(self, settings):
+        options = types.SimpleNamespace(
+            **settings.model_dump(),
+            lambda_=settings.lam,
+            lr_adj=settings.graph_lr,
+            outer_steps=1,
+            phi=0,
+            debug=False,
+            only_gcn=False,
+            symmetric=False,
+            dataset="",
+        )
+        model = self.defense.ProGNN(self.defense.GCN(nhid=16, **self.sizes), options, "cpu")
+        x, labels = self.graph.x.dense, torch.from_numpy(self.labels)
+        model.fit(x, self.graph.adjacency.dense.clone(), labels, self.train, self.val)
+        return model.test(x, labels, self.test)
+
+    def _surrogate(self, **options):
+        model = self.defense.GCN(nhid=16, **self.sizes, **options)
+        model.fit(self.x, self.adj, self.labels, self.train)
+        return model
+
+    def _dense_inputs(self):
+        return (
+            self.graph.x.dense,
+            self.graph.adjacency.dense.clone(),
+            torch.from_numpy(self.labels),
+            self.train,
+        )
+
+    def metattack(self, flips, name="Metattack"):
+        attack = getattr(module("global_attack"), name)(
+            self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=0, device="cpu"
+        )
+        unlabelled = np.union1d(self.val, self.test)
+        return lambda: attack.attack(*self._dense_inputs(), unlabelled, flips, ll_constraint=False)
+
+    def pgd(self, budget, epochs):
+        attack = module("global_attack").PGDAttack(self._surrogate(), self.nodes, device="cpu")
+        return lambda: attack.attack(*self._dense_inputs(), budget, epochs=epochs)
+
+    def minmax(self, budget, epochs):
+        # Its loop is fixed at 200 rounds, so the progress bar that wraps the loop is made to cut it short.
+        module("global_attack.topology_attack").tqdm = lambda rounds: rounds[:epochs]
+        attack = module("global_attack").MinMax(self._surrogate(), self.nodes, device="cpu")
+        return lambda: attack.attack(*self._dense_inputs(), budget)
+
+    def nettack(self, targets, flips):
+        surrogate = self._surrogate(with_relu=False, with_bias=False, dropout=0)
+
+        def run():
+            for target in targets:
+                attack = module("targeted_attack").Nettack(surrogate, self.nodes, device="cpu")
+                attack.attack(self.x, self.adj, self.labels, target, flips, verbose=False)
+
+        return run

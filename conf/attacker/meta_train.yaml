@@ -1,0 +1,3 @@
+defaults: [metattack, _self_]
+
+lam: 1.0

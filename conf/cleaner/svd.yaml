@@ -1,0 +1,3 @@
+# @package defender.cleaner
+_target_: graphsiege.defenses.svd.Svd
+rank: 50

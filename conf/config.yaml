@@ -1,0 +1,62 @@
+defaults:
+  - _self_
+  - dataset: synthetic
+  - attacker: peega
+  - defender: gnat
+  - cleaner: null
+  - rate: medium
+  - targets: null
+  - tuning: null
+  - trainer: auto
+  - logger: wandb
+  - launcher: null
+  - experiment: null
+  - override hydra/sweeper: experiments
+  - override hydra/help: graphsiege
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+mode: null # poisoning or evasion; null takes the mode of the attacker's own paper
+runs: 10
+seed: 0
+attack_seed: ${seed}
+model_seed: ${seed}
+split_seed: null # null: the data set's own split; a number: a stratified 10/10/80 draw
+
+constraints:
+  controlled_nodes: null # a list of node IDs, or a file of them
+  controlled_share: null
+  add_only: false
+  protected_edges: [] # a list of ID pairs, or a table of them
+  max_per_node: null
+  fixed_features: []
+
+tuning:
+  grid: {} # for the job's defender, such as {hidden: [16, 64]}
+  grids: {} # by defender
+
+export: [] # any of predictions, graph, model
+
+data_dir: null # null: $GRAPHSIEGE_DATA_DIR, else the user's cache folder
+cache_dir: null # null: $GRAPHSIEGE_CACHE_DIR, else the user's cache folder
+cache: true
+
+experiment:
+  name: sweep
+  title: Results
+  grids: []
+  settings: []
+  slow: []
+  include_slow: false
+  planner: null
+  tables: []
+  figures: []
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_${experiment.name}
+  job:
+    name: graphsiege
+    chdir: false

@@ -1,0 +1,2 @@
+_target_: graphsiege.data.text_archive.PublicArchive
+file: acm.zip

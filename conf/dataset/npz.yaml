@@ -1,0 +1,3 @@
+_target_: graphsiege.data.npz.Npz
+path: ???
+largest_component: true

@@ -1,0 +1,14 @@
+_target_: graphsiege.defenses.gnat.Gnat
+views: null
+merge: false
+k_t: 2
+k_f: 15
+k_e: 10
+hidden: 64
+layers: 2
+dropout: 0.5
+lr: 0.01
+weight_decay: 0.0005
+epochs: 200
+patience: 50
+select: accuracy

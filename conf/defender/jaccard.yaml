@@ -1,0 +1,1 @@
+defaults: [gcn, /cleaner/jaccard, _self_]

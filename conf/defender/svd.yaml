@@ -1,0 +1,1 @@
+defaults: [gcn, /cleaner/svd, _self_]

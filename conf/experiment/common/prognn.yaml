@@ -1,0 +1,12 @@
+# @package _global_
+# Pro-GNN takes hours on a CPU, so it runs only when asked for. The weights are its authors' for each data set.
+experiment:
+  slow:
+    - {defender: prognn}
+  settings:
+    - when: {defender: prognn}
+      set: {defender.patience: 50}
+    - when: {defender: prognn, dataset: citeseer}
+      set: {defender.lam: 0.0001}
+    - when: {defender: prognn, dataset: polblogs}
+      set: {defender.alpha: 0.0001, defender.beta: 5.0, defender.lam: 0.0}

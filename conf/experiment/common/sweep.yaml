@@ -1,0 +1,4 @@
+# @package _global_
+# An experiment is a sweep, with or without -m.
+hydra:
+  mode: MULTIRUN

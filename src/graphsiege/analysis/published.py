@@ -1,0 +1,38 @@
+"""The figures printed in Li et al. (ICDE 2022). They are shown beside measurements and never mixed with them."""
+
+import csv
+from functools import cache
+from pathlib import Path
+
+from graphsiege.analysis.rows import Row, as_label
+
+
+@cache
+def published_rows(name: str) -> list[dict[str, str]]:
+    with Path(__file__).with_name(name).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def _variant(row: Row) -> str:
+    """The job's departures from the defaults, but for an experiment's restatement of the paper's settings."""
+    rules = row.record.config.get("experiment", {}).get("settings", [])
+    restated = {key for rule in rules for key in rule["set"]}
+    changed = row.record.changed_settings.items()
+    # The cleaner is part of a defender's name.
+    kept = sorted((key, value) for key, value in changed if key not in restated and key != "defender.cleaner")
+    return " ".join(
+        f"{key}={value}" for key, value in kept if not (row.is_clean and key.startswith("attacker."))
+    )
+
+
+def published(row: Row, metric: str) -> float | None:
+    """The paper's mean for the same data set, methods and rate, if it gives one. Accuracies are in percent."""
+    if row.record.mode != "poisoning" or row.record.targets:
+        return None
+    metric = "test_accuracy" if metric == "accuracy" else metric
+    for entry in published_rows("published.csv"):
+        keys = ("dataset", "attacker", "defender", "rate")
+        if entry["metric"] == metric and all(entry[key] in ("", as_label(row.fields[key])) for key in keys):
+            if entry["settings"] == _variant(row) or not entry["defender"]:
+                return float(entry["mean"])
+    return None

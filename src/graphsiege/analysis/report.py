@@ -1,0 +1,148 @@
+"""From the records in some folders to tables, figures, `summary.csv` and `report.html`."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from graphsiege.analysis.console import table_text
+from graphsiege.analysis.figures import Drawing, FigureSpec, draw
+from graphsiege.analysis.leaderboard import leaderboard_table
+from graphsiege.analysis.rows import REPEAT_KEYS, Labels, Row
+from graphsiege.analysis.table_files import write_table
+from graphsiege.analysis.tables import Table, TableSpec, grid_table
+from graphsiege.analysis.threats import threat_table
+from graphsiege.analysis.verdict import Verdict, audit_verdict
+from graphsiege.store.atomic import write_text
+from graphsiege.store.manifest import load_jobs
+from graphsiege.store.spreadsheet import write_csv
+
+BUILDERS = {"grid": grid_table, "leaderboard": leaderboard_table, "threats": threat_table}
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    rows: list[Row]
+    tables: list[Table]
+    figures: list[Drawing]
+    verdict: Verdict | None
+
+    def console_text(self) -> str:
+        if not any(row.status != "failed" for row in self.rows):
+            return ""
+        verdict = ["\n".join(self.verdict.sentences)] if self.verdict else []
+        return "\n\n".join([*map(table_text, self.tables), *verdict]) + "\n\n"
+
+
+def _file_name(name: str, taken: Counter[str]) -> str:
+    name = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII)
+    taken[name] += 1
+    return name if taken[name] == 1 else f"{name}_{taken[name]}"
+
+
+def build_tables(specs: list[TableSpec], rows: list[Row]) -> Iterator[Table]:
+    """One table for each spec and context, so that no table mixes data sets, modes, targets or constraints."""
+    taken: Counter[str] = Counter()
+    for spec in specs:
+        chosen = [row for row in rows if row.matches(spec.where)]
+        axes = ["attacker", "mode", "targets"] if spec.kind == "threats" else [*spec.rows, *spec.columns]
+        labels = Labels(chosen, axes)
+        for context, same in labels.by_context(chosen).items():
+            table = BUILDERS[spec.kind](spec, same, labels)
+            rates = {row.record.rate for row in same if not row.is_clean and not row.record.targets} - {None}
+            rate = f", rate {rates.pop():.4g}" if len(rates) == 1 else ""
+            yield replace(table, name=_file_name(spec.name, taken), title=f"{spec.title}: {context}{rate}")
+
+
+def _specs(rows: list[Row], kind: str) -> list[dict[str, Any]]:
+    """What the experiments behind the rows ask for. Of two with one name, the later counts."""
+    listed = (spec for row in rows for spec in row.record.config.get("experiment", {}).get(kind, []))
+    return list({spec.get("name"): spec for spec in listed}.values())
+
+
+def _write_summary(path: Path, rows: list[Row]) -> None:
+    plain = [
+        "dataset",
+        "attacker",
+        "defender",
+        "rate",
+        "mode",
+        "targets",
+        "generated",
+        "budget",
+        "edge_flips",
+    ]
+    plain += ["feature_flips", "attack_seconds", "attack_cached", "train_seconds", "job_cached", "reason"]
+    spreads = [f"{part}_accuracy_{name}" for part in ("test", "val") for name in ("mean", "std")]
+
+    def line(row: Row) -> Iterator[Any]:
+        record = row.record
+        yield from (row.status, *(getattr(record, name) for name in plain))
+        for values in (record.test_accuracy, record.val_accuracy):
+            yield from (fmean(values) if values else None, stdev(values) if len(values) > 1 else None)
+        yield from (len(record.test_accuracy), *(record.config.get(key) for key in REPEAT_KEYS))
+        yield from (json.dumps(record.changed_settings), row.folder)
+
+    write_csv(
+        path,
+        ["status", *plain, *spreads, "runs", *REPEAT_KEYS, "changed_settings", "folder"],
+        map(line, rows),
+    )
+
+
+def _page(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader("graphsiege.analysis", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    done = [row.record for row in report.rows if row.status == "ok"]
+    versions: dict[str, dict[str, None]] = {}
+    for name, value in (item for record in done for item in record.versions.items()):
+        versions.setdefault(name, {})[str(value)[:20]] = None
+    return environment.get_template("report.html.j2").render(
+        report=report,
+        counts=Counter(row.status for row in report.rows),
+        problems=[row for row in report.rows if row.status != "ok"],
+        tuned=[record for record in done if record.tuning],
+        notes=dict.fromkeys((r.dataset, note) for r in done for note in r.statistics.get("data_notes", [])),
+        versions=versions,
+    )
+
+
+def write_report(sources: Sequence[Path], folder: Path) -> Report:
+    """Reads every job under `sources` and writes into `folder`."""
+    rows = [Row(*job) for source in sources for job in load_jobs(source)]
+    titles = dict.fromkeys(row.record.config.get("experiment", {}).get("title", "Results") for row in rows)
+    table_specs = [TableSpec(**spec) for spec in _specs(rows, "tables")] or [TableSpec()]
+    figure_specs = [FigureSpec(**spec) for spec in _specs(rows, "figures")]
+    if (
+        not figure_specs
+        and len({row.record.rate for row in rows if not row.is_clean and not row.record.targets}) > 1
+    ):
+        figure_specs = [FigureSpec()]
+
+    _write_summary(folder / "summary.csv", rows)
+    tables = list(build_tables(table_specs, rows))
+    for table in tables:
+        write_table(table, folder / "tables")
+    taken: Counter[str] = Counter()
+    drawings = (
+        draw(spec.replace(name=_file_name(spec.name, taken)), rows, folder / "figures")
+        for spec in figure_specs
+    )
+    figures = [drawing for drawing in drawings if drawing]
+    report = Report(
+        "; ".join(titles), rows, tables, figures, audit_verdict(sources, rows, folder / "figures")
+    )
+    write_text(folder / "report.html", _page(report))
+    return report

@@ -1,0 +1,5 @@
+class Verdict: ...
+
+
+def audit_verdict(*a):
+    return None

@@ -1,0 +1,131 @@
+"""The greedy search (Li et al., Algorithm 1): take the best flip, update the gradient, repeat."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Literal, NamedTuple, Protocol
+
+import torch
+from pydantic import PositiveFloat
+
+from graphsiege.attacks.attacker import Attacker, require_possible
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.best import best_edge_flips, best_feature_flips
+from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.progress import progress
+from graphsiege.attacks.rules import Rules
+from graphsiege.attacks.threat import Knowledge
+from graphsiege.errors import NotApplicable
+from graphsiege.graph.flips import Flips, exact
+
+FlipKinds = Literal["auto", "edges", "features", "both"]
+
+
+class Objective(Protocol):
+    """A loss to be maximised, which follows the graph through its changes."""
+
+    state: Snapshot
+
+    def apply(self, flips: Flips) -> None: ...
+
+    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
+        """At the current state, after `step` flips."""
+
+
+class Move(NamedTuple):
+    """One flip: of the pair (node, other), or of the feature entry (node, other)."""
+
+    is_feature: bool
+    node: int
+    other: int
+
+
+def as_flips(moves: Iterable[Move], device: torch.device | str = "cpu") -> Flips:
+    parts: tuple[list, list] = [], []
+    for move in moves:
+        parts[move.is_feature].append(move[1:])
+    edges, features = (torch.tensor(part, dtype=torch.long, device=device).view(-1, 2) for part in parts)
+    return Flips(edges, features)
+
+
+class GreedyAttacker(Attacker):
+    """Its moves do not depend on the budget, so a smaller attack is a prefix of a larger one."""
+
+    flip: FlipKinds = "auto"
+    """`auto` is both, or edges alone where features are real-valued or only identify the nodes."""
+    beta: PositiveFloat = 1.0
+    """The cost of a feature flip. An edge flip costs 1."""
+
+    @property
+    def feature_cost(self) -> float:
+        return self.beta
+
+    @abstractmethod
+    def objective(self, knowledge: Knowledge, seed: int) -> Objective: ...
+
+    def rules(self, knowledge: Knowledge, constraints: Constraints) -> Rules:
+        return Rules(knowledge.graph, constraints)
+
+    def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        moves = list(self.continued(knowledge, budget, constraints, seed, []))
+        return as_flips(self.affordable(moves, budget) or [], knowledge.graph.device)
+
+    def affordable(self, moves: list[Move], budget: int) -> list[Move] | None:
+        """The longest prefix within the budget, or None if more moves are needed to tell."""
+        spent, costs = Fraction(0), (1, exact(self.beta))
+        for index, move in enumerate(moves):
+            spent += costs[move.is_feature]
+            if spent >= budget:
+                return moves[: index + (spent == budget)]
+        return None
+
+    def continued(
+        self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int, done: list[Move]
+    ) -> Iterator[Move]:
+        """The moves that follow `done`, up to the one that reaches or passes the budget."""
+        rules = self.rules(knowledge, constraints)
+        edges, features = self._kinds(rules)
+        require_possible(
+            budget,
+            edges * rules.possible_edge_flips() + features * self.beta * rules.possible_feature_flips(),
+        )
+        objective = self.objective(knowledge, seed)
+        spent, step, costs = Fraction(0), 0, (1, exact(self.beta))
+        with progress(type(self).__name__, budget) as bar:
+            while spent < budget:
+                # Earlier moves are replayed one by one, so that rounding is as it was without the break.
+                move = done[step] if step < len(done) else self._best(objective, rules, step, edges, features)
+                if move is None:
+                    require_possible(budget, float(spent))
+                    return
+                if step >= len(done):
+                    yield move
+                flips = as_flips([move], knowledge.graph.device)
+                rules.record(flips)
+                objective.apply(flips)
+                spent, step = spent + costs[move.is_feature], step + 1
+                bar.update(min(int(spent), budget) - bar.n)
+
+    def _kinds(self, rules: Rules) -> tuple[bool, bool]:
+        """Whether edges, and whether features, take part."""
+        can_flip = bool(rules.flippable_columns.any())
+        if self.flip == "auto":
+            return True, can_flip and not rules.graph.has_identity_features
+        if self.flip != "edges" and not can_flip:
+            raise NotApplicable(f"flip={self.flip} needs a binary feature column that is free to change")
+        return self.flip != "features", self.flip != "edges"
+
+    def _best(
+        self, objective: Objective, rules: Rules, step: int, edges: bool, features: bool
+    ) -> Move | None:
+        pair_gradient, feature_gradient = objective.gradients(step)
+        move, score = None, -math.inf
+        if edges and len((best := best_edge_flips(pair_gradient, rules, 1)).pairs):
+            move, score = Move(False, *sorted(best.pairs[0].tolist())), best.floor(1)
+        if features and len(
+            (best := best_feature_flips(feature_gradient, rules, 1, score * self.beta)).pairs
+        ):
+            move = Move(True, *best.pairs[0].tolist())
+        return move

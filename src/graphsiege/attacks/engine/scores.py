@@ -1,0 +1,88 @@
+"""First-order scores of all flips, from a gradient in factored form.
+
+Let Γ = ∂L/∂Â and r = degree^(-1/2). With F = r Γ r, the derivative of L by both directions of a pair is
+
+    g_ij = F_ij + F_ji + t_i + t_j,    t_i = −Σ_j (A + I)_ij (F_ij + F_ji) / (2 degree_i),
+
+where t accounts for the change of the two degrees. An addition scores g_ij and a deletion −g_ij.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphsiege.attacks.engine.factors import Factor
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.errors import InputError
+from graphsiege.graph.sparse import Pattern
+
+
+class PairGradient:
+    """g for every pair of nodes. `factors` add up to F; `node_term` is added to t."""
+
+    def __init__(self, state: Snapshot, factors: Sequence[Factor], node_term: Tensor | float = 0.0) -> None:
+        self.factors = factors
+        looped = state.looped
+        self._on_edges = self._on(looped.pattern)
+        weighted = self._on_edges * looped.values
+        both_ways = looped.with_values(weighted).row_sums() + looped.column_sums(weighted)
+        self.node_term = both_ways.div_(state.degree).mul_(-0.5).add_(node_term)
+        self._edges = looped.pattern
+        if not self.node_term.sum().isfinite():
+            raise InputError("the attack's gradient is not finite; scale the features to values around 1")
+
+    def _on(self, pattern: Pattern) -> Tensor:
+        first, *rest = (factor.on(pattern) for factor in self.factors)
+        return sum(rest, first)
+
+    def rows(self, nodes: Tensor) -> Tensor:
+        """[nodes, N]."""
+        total = None
+        for factor in self.factors:
+            total = factor.add_rows(nodes, total)
+        assert total is not None
+        return total.add_(self.node_term).add_(self.node_term.index_select(0, nodes)[:, None])
+
+    def bounds(self) -> Tensor:
+        """u, with g_ij ≤ u_i + u_j."""
+        return sum((factor.row_bounds() for factor in self.factors), self.node_term)
+
+    def edges_below(self, ceiling: float) -> tuple[Tensor, Tensor]:
+        """The current edges [k, 2] whose g is below `ceiling`, and their g. An edge may be listed both ways."""
+        edges = self._edges
+        half = self._on_edges + self.node_term.index_select(0, edges.row)
+        # One direction of such an edge holds at least half of g.
+        places = (half < ceiling / 2).nonzero()[:, 0]
+        row, col = edges.row[places], edges.col[places]
+        values = half[places] + half[torch.searchsorted(edges.keys, col * edges.shape[1] + row)]
+        below = ((values < ceiling) & (row != col)).nonzero()[:, 0]
+        return torch.stack([row[below], col[below]], 1), values[below]
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureGradient:
+    """∂L/∂X = Â^hops Y, where Y holds `gradient` in the rows `nodes`, plus the product `left @ right`."""
+
+    state: Snapshot
+    hops: int
+    nodes: Tensor
+    gradient: Tensor
+    left: Tensor | None = None
+    right: Tensor | None = None
+
+    def rows(self, nodes: Tensor) -> Tensor:
+        weights = self.state.influence(nodes, self.hops)
+        rows = weights.index_select(0, self.nodes).T @ self.gradient
+        if self.left is not None and self.right is not None:
+            rows.addmm_(weights.T @ self.left, self.right)
+        return rows
+
+    def bounds(self) -> Tensor:
+        """No entry in row i is larger in size than entry i of this."""
+        sizes = torch.zeros_like(self.state.degree)
+        sizes.index_copy_(0, self.nodes, self.gradient.amax(1).maximum(-self.gradient.amin(1)))
+        if self.left is not None and self.right is not None:
+            sizes += self.left.abs() @ self.right.abs().amax(1)
+        return self.state.propagate(sizes[:, None], self.hops)[:, 0]

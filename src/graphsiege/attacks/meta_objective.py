@@ -1,0 +1,70 @@
+"""The meta-gradient: how a flip changes the loss of a linear GCN that is trained after it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from graphsiege.attacks.engine.embedding import EmbeddingTable
+from graphsiege.attacks.engine.factors import DenseFactor
+from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.unrolled import Descent, UnrolledTraining
+from graphsiege.graph.flips import Flips
+from graphsiege.graph.randomness import generator, uniform
+
+HOPS = 2
+LogitGradient = Callable[[Tensor], Tensor]
+
+
+def cross_entropy_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradient:
+    """Of Σ_v node_weights[v] · CE(logits[v], labels[v]), for one-hot labels."""
+    return lambda logits: (logits.softmax(-1) - labels).mul_(node_weights[:, None])
+
+
+def initial_weights(like: Tensor, widths: tuple[int, int, int], seed: int, step: int) -> list[Tensor]:
+    """Drawn afresh at every step, as in DeepRobust, and from the step's number, so that a search can resume."""
+    source = generator(seed, step)
+    return [uniform(widths[i : i + 2], widths[i + 1] ** -0.5, source).to(like) for i in range(2)]
+
+
+def direct_factor(state: Snapshot, projected: Tensor, hidden: Tensor, by_logits: Tensor) -> DenseFactor:
+    """The gradient by Â of a loss on logits = Â hidden = Â Â projected, with the weights held fixed."""
+    left = torch.cat([by_logits, state.propagate(by_logits)], 1)
+    return DenseFactor(left.mul_(state.scale), torch.cat([hidden, projected], 1).mul_(state.scale))
+
+
+class MetaObjective:
+    """`train_labels` are one-hot, and `outer` gives the gradient of the attacker's loss by all nodes' logits."""
+
+    def __init__(
+        self,
+        state: Snapshot,
+        train: Tensor,
+        train_labels: Tensor,
+        outer: LogitGradient,
+        *,
+        hidden: int,
+        descent: Descent,
+        seed: int,
+    ) -> None:
+        self.state, self.train, self.train_labels, self.outer = state, train, train_labels, outer
+        self.widths = (state.x.shape[1], hidden, train_labels.shape[1])
+        self.descent, self.seed = descent, seed
+
+    def apply(self, flips: Flips) -> None:
+        self.state = self.state.after(flips)
+
+    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
+        state = self.state
+        z = state.embed(self.train, HOPS)
+        training = UnrolledTraining(
+            z, self.train_labels, *initial_weights(z, self.widths, self.seed, step), descent=self.descent
+        )
+        projected = state.x @ training.weights
+        hidden = state.propagate(projected)
+        by_logits = self.outer(state.propagate(hidden))
+        by_z = training.backward(state.x_t @ state.propagate(by_logits, HOPS))
+        factors = EmbeddingTable(state, self.train, HOPS, by_z).factors(state)
+        pairs = PairGradient(state, [*factors, direct_factor(state, projected, hidden, by_logits)])
+        return pairs, FeatureGradient(state, HOPS, self.train, by_z, by_logits, training.weights.T)

@@ -1,0 +1,90 @@
+"""PEEGA."""
+
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from graphsiege.attacks.engine.embedding import EmbeddingTable, require_table_memory
+from graphsiege.attacks.engine.greedy import GreedyAttacker
+from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.peega_loss import PeegaLoss
+from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.graph.flips import Flips
+from graphsiege.graph.memory import block_rows
+from graphsiege.graph.randomness import generator, sample_indices
+from graphsiege.settings import Settings
+
+
+class PeegaSettings(Settings):
+    lam: NonNegativeFloat = 0.02
+    """The weight of the distance to the neighbours (the paper's global view)."""
+    p: Annotated[float, Field(ge=1, le=6)] | Literal["auto"] = "auto"
+    """The norm. `auto` is 1 for identity features, else 2."""
+    depth: PositiveInt = 2
+    """Hops of the surrogate Â^depth X."""
+    nodes: Literal["train", "all", "sample"] = "train"
+    """Whose embeddings to move. `all` and `sample` need no knowledge of the split. Targets take their place."""
+    sample_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+    def objective_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
+        if knowledge.targets is not None or self.nodes == "all":
+            return knowledge.aimed_at()
+        if self.nodes == "train":
+            return knowledge.train
+        size = knowledge.graph.num_nodes
+        sample = sample_indices(size, max(1, round(self.sample_share * size)), generator(seed))
+        return sample.sort().values.to(knowledge.graph.device)
+
+    def loss(self, knowledge: Knowledge, nodes: Tensor) -> PeegaLoss:
+        p = self.p if self.p != "auto" else 1 if knowledge.graph.has_identity_features else 2
+        return PeegaLoss(knowledge.graph, nodes, self.depth, self.lam, p)
+
+
+class Peega(GreedyAttacker, PeegaSettings):
+    """Li et al. (ICDE 2022): move node embeddings away from their own and their neighbours' clean ones.
+
+    It sees no label and no model, but by default it does see which nodes are training nodes.
+    """
+
+    @property
+    def threat(self) -> ThreatModel:
+        return ThreatModel(
+            split=self.nodes == "train",
+            changes_edges=self.flip != "features",
+            changes_features=self.flip != "edges",
+        )
+
+    def objective(self, knowledge: Knowledge, seed: int) -> "PeegaObjective":
+        state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
+        require_table_memory(state, len(nodes), self.depth, "exact PEEGA", "attacker=peega_parallel fits")
+        return PeegaObjective(state, self.loss(knowledge, nodes), nodes, self.depth)
+
+
+class PeegaObjective:
+    """A flip changes the embedding only within `hops` of it, so only those rows are computed again."""
+
+    def __init__(self, state: Snapshot, loss: PeegaLoss, nodes: Tensor, hops: int) -> None:
+        self.state, self.loss, self.nodes, self.hops = state, loss, nodes, hops
+        self.gradient = loss.gradient(torch.arange(len(nodes), device=nodes.device))
+        self.table = EmbeddingTable(state, nodes, hops, self.gradient)
+
+    def apply(self, flips: Flips) -> None:
+        self.state = state = self.state.after(flips)
+        changed = torch.cat([flips.edges.flatten(), flips.features[:, 0]])
+        reached = [torch.zeros_like(state.scale).index_fill_(0, changed, 1)]
+        for _ in range(self.hops):
+            reached.append(state.looped @ reached[-1])
+        self.table.set_columns(state, [mask.nonzero()[:, 0] for mask in reached[:-1]], self.gradient)
+        stale = reached[-1].index_select(0, self.nodes).nonzero()[:, 0]
+        for slots in stale.split(block_rows(max(state.x.shape))) if len(stale) else ():
+            self.loss.embedding.index_copy_(0, slots, state.embed(self.nodes[slots], self.hops))
+            rows = self.loss.gradient(slots)
+            self.gradient.index_copy_(0, slots, rows)
+            self.table.set_rows(state, slots, rows)
+
+    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
+        pairs = PairGradient(self.state, self.table.factors(self.state))
+        return pairs, FeatureGradient(self.state, self.hops, self.nodes, self.gradient)

@@ -1,0 +1,73 @@
+"""PEEGA's loss (Li et al., Eq. 8), as a function of the embedding's rows.
+
+    L = Σ_v [ dist(Ĥ_v, H_v) + lam Σ_u dist(Ĥ_v, H_u) ],    dist(a, b) = ‖a − b + SHIFT‖_p
+
+H is the clean embedding, Ĥ the current one, and u runs over the clean neighbours of v.
+"""
+
+import torch
+from torch import Tensor
+
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.memory import block_rows
+from graphsiege.graph.normalize import with_loops
+from graphsiege.graph.sparse import Pattern, SparseMatrix
+
+# Eq. 8 has a kink wherever Ĥ equals H, which at the start is everywhere. The shift of PyTorch's
+# pairwise_distance picks the subgradient there; with a subgradient of 0 the attack is far weaker.
+SHIFT = 1e-6
+
+
+def clean_embedding(graph: Graph, nodes: Tensor, hops: int) -> Tensor:
+    """The rows `nodes` of Â^hops X, through sparse products."""
+    adjacency, x = graph.normalized.to_scipy(), graph.x.to_scipy()
+    blocks = []
+    for some in nodes.cpu().split(block_rows(graph.num_features)):
+        weights = adjacency[some.numpy()]
+        for _ in range(hops - 1):
+            weights = weights @ adjacency
+        blocks.append(torch.from_numpy((weights @ x).toarray()))
+    return torch.cat(blocks).to(graph.device)
+
+
+class PeegaLoss:
+    """The loss over `nodes`. Methods name a node by its slot in that list."""
+
+    def __init__(self, graph: Graph, nodes: Tensor, hops: int, lam: float, p: float) -> None:
+        self.p = p
+        terms = with_loops(graph.adjacency.with_values(graph.adjacency.values * lam)).rows(nodes)
+        self.terms, anchors = terms.filtered(terms.values != 0).compacted()
+        # One table of rows, so that a sparse product can form the differences in a single pass.
+        clean = clean_embedding(graph, anchors, hops)
+        own = clean[torch.searchsorted(anchors, nodes)]
+        self.table = torch.cat([own, clean, clean.new_full((1, clean.shape[1]), SHIFT)])
+        self.embedding = self.table[: len(nodes)]
+
+    def gradient(self, slots: Tensor) -> Tensor:
+        """∂L/∂Ĥ in the given rows, at the current `embedding`."""
+        per_slot = max(1, len(self.terms.values) // len(self.embedding))
+        size = block_rows(4 * per_slot * self.table.shape[1])
+        return torch.cat([self._gradient(some) for some in slots.split(size)])
+
+    def _gradient(self, slots: Tensor) -> Tensor:
+        terms = self.terms.rows(slots)
+        count, rows = len(terms.values), len(self.table)
+        counter = torch.arange(count + 1, device=slots.device)
+        operands = [slots[terms.row], terms.col + len(self.embedding), torch.full_like(terms.col, rows - 1)]
+        signs = self.table.new_tensor([1, -1, 1]).repeat(count)
+        subtract = SparseMatrix(
+            Pattern(3 * counter, torch.stack(operands, 1).flatten(), (count, rows)), signs
+        )
+        slopes, weights = _norm_slopes(subtract @ self.table, self.p)
+        add_up = Pattern(terms.pattern.crow, counter[:-1], (len(slots), count))
+        return SparseMatrix(add_up, terms.values * weights) @ slopes
+
+
+def _norm_slopes(differences: Tensor, p: float) -> tuple[Tensor, Tensor | float]:
+    """The gradient of each row's p-norm, as rows times a weight for each. Overwrites `differences`."""
+    if p == 1:
+        return differences.sign_(), 1.0
+    norms = torch.linalg.vector_norm(differences, p, dim=1).clamp_(min=SHIFT**2)
+    if p == 2:
+        return differences, norms.reciprocal_()
+    return differences.sign() * differences.abs_().div_(norms[:, None]).pow_(p - 1), 1.0

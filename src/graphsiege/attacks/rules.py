@@ -1,0 +1,154 @@
+"""Which flips are still allowed during a search. Every search asks here, so every attacker obeys the same."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.degree_test import passes_degree_test
+from graphsiege.errors import InputError
+from graphsiege.graph.flips import Flips
+from graphsiege.graph.graph import Graph, pair_keys
+
+UNLIMITED = 2**40
+
+
+class Rules:
+    """Constraints on a clean graph, the attacker's own filters, and the flips made so far. Nothing flips twice."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        constraints: Constraints,
+        *,
+        singleton_filter: bool = False,
+        degree_test: bool = False,
+    ) -> None:
+        self.graph = graph
+        self.constraints = constraints
+        self.singleton_filter = singleton_filter
+        self.degree_test = degree_test
+        self.degree = graph.degree.clone()
+        self.room = torch.full_like(self.degree, constraints.max_per_node or UNLIMITED)
+        self.controlled = torch.full_like(self.degree, constraints.controlled is None, dtype=torch.bool)
+        self.controlled[self._indices(constraints.controlled or ())] = True
+        self.has_quota = torch.zeros_like(self.controlled)
+        if constraints.quotas:
+            nodes = self._indices([node for node, _ in constraints.quotas])
+            self.room[nodes] = self.room[nodes].minimum(nodes.new_tensor([n for _, n in constraints.quotas]))
+            self.has_quota[nodes] = True
+            self.controlled &= self.has_quota
+        self.room[self._indices(constraints.untouchable)] = 0
+        self.closed_pairs = self._indices(constraints.protected).view(-1, 2)
+        self.closed_entries = self.closed_pairs[:0]
+        self.free_columns = torch.ones_like(graph.binary_columns)
+        self.free_columns[self._indices(constraints.fixed_features, graph.num_features, "feature column")] = (
+            False
+        )
+        self.flippable_columns = self.free_columns & graph.binary_columns
+
+    def _indices(self, values: Sequence, size: int | None = None, kind: str = "node") -> Tensor:
+        size = size or self.graph.num_nodes
+        indices = torch.tensor(values, dtype=torch.long, device=self.graph.device)
+        if indices.numel() and indices.max() >= size:
+            raise InputError(f"the constraints name {kind} {int(indices.max())}, but there are only {size}")
+        return indices
+
+    @property
+    def active(self) -> Tensor:
+        """Mask of the nodes that the attacker controls and has not used up."""
+        return self.controlled & (self.room > 0)
+
+    def possible_edge_flips(self) -> int:
+        """How many pairs can flip at most."""
+        size, own = self.graph.num_nodes, int(self.controlled.sum())
+        pairs = math.comb(size, 2) - math.comb(size - own, 2)
+        if self.constraints.add_only:
+            pairs -= int(self.controlled[self.graph.edges].any(1).sum())
+        room = self.room.clamp(max=size)
+        return min(pairs, int(room[self.controlled].sum()), int(room.sum()) // 2)
+
+    def possible_feature_flips(self) -> int:
+        return int(self.room[self.controlled].clamp(max=int(self.flippable_columns.sum())).sum())
+
+    def allows(self, pairs: Tensor) -> Tensor:
+        """Which of the pairs [k, 2] may flip next."""
+        size = self.graph.num_nodes
+        present = self.graph.has_edges(pairs)
+        allowed = (pairs[:, 0] != pairs[:, 1]) & self.controlled[pairs].any(1) & (self.room[pairs] > 0).all(1)
+        allowed &= ~torch.isin(pair_keys(pairs, size), pair_keys(self.closed_pairs, size))
+        if self.constraints.quotas:
+            allowed &= ~self.has_quota[pairs].all(1)
+        if self.constraints.add_only:
+            allowed &= ~present
+        if self.singleton_filter:
+            allowed &= ~present | (self.degree[pairs] > 1).all(1)
+        if self.degree_test:
+            allowed &= passes_degree_test(
+                self.graph.degree, self.degree, *self.degree[pairs].T, 1 - 2 * present
+            )
+        return allowed
+
+    def mask_additions(self, nodes: Tensor, scores: Tensor) -> Tensor:
+        """In scores [nodes, all nodes] of `active` nodes, set all but the allowed additions to -inf."""
+        rows = torch.arange(len(nodes), device=nodes.device)
+        slot = torch.full_like(self.degree, -1).index_copy_(0, nodes, rows)
+        ends = slot[self.closed_pairs]
+        pair, end = (ends >= 0).nonzero(as_tuple=True)
+        edges, _ = self.graph.adjacency.pattern.select(nodes)
+        row = torch.cat([rows, edges.row, ends[pair, end]])
+        col = torch.cat([nodes, edges.col, self.closed_pairs[pair, 1 - end]])
+        scores.index_put_((row, col), scores.new_full((), -math.inf))
+        if self.constraints.quotas or self.constraints.max_per_node or self.constraints.untouchable:
+            scores.masked_fill_(self.has_quota | (self.room <= 0), -math.inf)
+        if self.degree_test:
+            degrees, kind = self.degree.unique(return_inverse=True)
+            first, second = torch.meshgrid(degrees, degrees, indexing="ij")
+            passes = passes_degree_test(self.graph.degree, self.degree, first, second, degrees.new_ones(()))
+            scores.masked_fill_(~passes[kind[nodes]][:, kind], -math.inf)
+        return scores
+
+    def mask_features(self, nodes: Tensor, scores: Tensor) -> Tensor:
+        """In scores [nodes, columns] of `active` nodes, set the entries that may not flip to -inf."""
+        scores.masked_fill_(~self.flippable_columns, -math.inf)
+        if len(self.closed_entries):
+            entry, row = (self.closed_entries[:, :1] == nodes).nonzero(as_tuple=True)
+            scores[row, self.closed_entries[entry, 1]] = -math.inf
+        return scores
+
+    def record(self, flips: Flips) -> None:
+        if len(flips.edges):
+            ends = flips.edges.flatten()
+            change = 1 - 2 * self.graph.has_edges(flips.edges)
+            self.degree.index_add_(0, ends, change.repeat_interleave(2))
+            self.room.index_add_(0, ends, torch.ones_like(ends), alpha=-1)
+            self.closed_pairs = torch.cat([self.closed_pairs, flips.edges])
+        if len(flips.features):
+            nodes = flips.features[:, 0]
+            self.room.index_add_(0, nodes, torch.ones_like(nodes), alpha=-1)
+            self.closed_entries = torch.cat([self.closed_entries, flips.features])
+
+    def accept(self, pairs: Tensor, limit: int, *, distinct_nodes: bool = False) -> Tensor:
+        """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""
+        taken = [pairs.new_empty(0)]
+        waiting = torch.arange(len(pairs), device=pairs.device)
+        busy = torch.zeros_like(self.controlled)
+        while limit > 0 and len(waiting):
+            window, waiting = waiting[:limit], waiting[limit:]
+            while len(window := window[self.allows(pairs[window]) & ~busy[pairs[window]].any(1)]):
+                # Pairs that share no node with an earlier one cannot affect each other, but for the degree test.
+                ready = window == window[0] if self.degree_test else self._first_at_both_ends(pairs, window)
+                batch, window = window[ready], window[~ready]
+                self.record(Flips(pairs[batch]))
+                busy[pairs[batch]] = distinct_nodes
+                taken.append(batch)
+                limit -= len(batch)
+        return pairs[torch.cat(taken).sort().values]
+
+    def _first_at_both_ends(self, pairs: Tensor, window: Tensor) -> Tensor:
+        ends = pairs[window]
+        first = torch.full_like(self.degree, len(pairs))
+        first.scatter_reduce_(0, ends.flatten(), window.repeat_interleave(2), "amin")
+        return (first[ends] == window[:, None]).all(1)

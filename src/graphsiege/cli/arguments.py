@@ -1,0 +1,30 @@
+"""Small rewrites of the command line, for what stock Hydra would reject."""
+
+import re
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import OverrideParseException
+
+# `rate` is a config group, whose options Hydra wants as words.
+_NUMERIC_RATE = re.compile(r"^rate=(?=[-+\d.]|(range|choice)\([-\d.])")
+_METHOD_SETTING = re.compile(r"^(attacker|defender|dataset|targets)\.[\w.]+=")
+# W&B Sweeps write a null as Python does.
+_PYTHON_NONE = re.compile(r"^(split_seed|mode)=None$")
+
+
+def _deferred(argument: str) -> str:
+    """A sweep of one value. Hydra would try a plain value on the default method, which may lack the setting."""
+    try:
+        swept = OverridesParser.create().parse_override(argument).is_sweep_override()
+    except OverrideParseException:
+        return argument
+    key, _, value = argument.partition("=")
+    return argument if swept or not value else f"{key}=choice({value})"
+
+
+def rewritten(arguments: list[str]) -> list[str]:
+    arguments = [_PYTHON_NONE.sub(r"\1=null", _NUMERIC_RATE.sub("rate.value=", text)) for text in arguments]
+    sweeping = any(text in ("-m", "--multirun") or text.startswith("experiment=") for text in arguments)
+    if not sweeping or {"-c", "--cfg", "-h", "--help", "-i", "--info"} & set(arguments):
+        return arguments
+    return [_deferred(text) if _METHOD_SETTING.match(text) else text for text in arguments]

@@ -1,0 +1,33 @@
+"""The `graphsiege` command. PyTorch is imported only once a job starts, so help and mistakes are quick."""
+
+import os
+import sys
+from pathlib import Path
+
+import hydra
+from omegaconf import DictConfig
+
+from graphsiege.cli.arguments import rewritten
+from graphsiege.cli.exits import clean_exit
+
+
+def conf_dir() -> Path:
+    """Inside the package when installed from a wheel, else at the top of the checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf" / "config.yaml").is_file() else package.parents[1] / "conf"
+
+
+def task(config: DictConfig) -> None:
+    from graphsiege.cli.task import run_hydra_job
+
+    run_hydra_job(config)
+
+
+def main() -> None:
+    sys.argv[1:] = rewritten(sys.argv[1:])
+    # Makes Hydra raise its errors, which `clean_exit` words more briefly.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    # So that a `_target_` can name the user's own module beside their data. Last, so that it hides nothing.
+    sys.path.append(str(Path.cwd()))
+    with clean_exit():
+        hydra.main(config_path=str(conf_dir()), config_name="config", version_base="1.3")(task)()

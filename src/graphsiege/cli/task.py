@@ -1,0 +1,37 @@
+"""What Hydra calls for each job."""
+
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from graphsiege.analysis.console import job_summary
+from graphsiege.cli.config import build_job, new_record
+from graphsiege.cli.tracking import tracked_job
+from graphsiege.errors import GraphsiegeError
+from graphsiege.store.failure import record_failure
+from graphsiege.store.record import Record
+
+
+def run_job(record: Record, folder: Path, group: str | None, job_number: int = 0) -> None:
+    """Runs what the record's config describes. Whatever goes wrong ends up in the saved record."""
+    try:
+        job = build_job(record, job_number)
+        with tracked_job(record, folder, group) as logger:
+            job.run(folder, record, logger)
+    except Exception as error:
+        record_failure(record, folder, error)
+
+
+def run_hydra_job(config: DictConfig) -> None:
+    hydra = HydraConfig.get()
+    folder, record = Path(hydra.runtime.output_dir), new_record(config, hydra.runtime.choices)  # type: ignore[arg-type]
+    if hydra.mode == RunMode.MULTIRUN:
+        run_job(record, folder, Path(hydra.sweep.dir).name, hydra.job.num)
+        return
+    run_job(record, folder, None)
+    if record.status == "failed":
+        raise GraphsiegeError(record.reason)
+    print(job_summary(record))
+    print(f"Results are in {folder}")

@@ -1,0 +1,18 @@
+"""The control that ignores the edges."""
+
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.networks.gcn import GcnNetwork, Views
+from graphsiege.networks.replicas import Replicas
+
+
+class Mlp(Gcn):
+    """A perceptron on the features alone. No edge attack moves it, so a defense must at least beat it."""
+
+    def inputs(self, graph: Graph) -> Views:
+        return Views(graph.x, (SparseMatrix.identity(graph.num_nodes, graph.device),))
+
+    def network(self, task: Task, inputs: Views, replicas: Replicas) -> GcnNetwork:
+        return GcnNetwork(self.widths(task, inputs), self.dropout, replicas, fan_in=True)

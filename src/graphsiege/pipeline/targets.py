@@ -1,0 +1,78 @@
+"""Choosing the nodes of a targeted attack. This reads test labels; the attacker gets only the nodes."""
+
+from pathlib import Path
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from graphsiege.analysis.statistics import margins
+from graphsiege.attacks.attacker import Access
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.surrogates import SEED_OFFSET
+from graphsiege.data.names import Name, find_nodes
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.errors import InputError
+from graphsiege.graph.dataset import Dataset
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.randomness import generator, sample_indices
+from graphsiege.settings import Settings
+
+
+class Targets(Settings):
+    """Which nodes to attack, and with how many flips each. All are attacked in one graph."""
+
+    select: Literal["nettack", "degree", "ids"] = "nettack"
+    ids: tuple[Name, ...] | Path = ()
+    min_degree: NonNegativeInt = 11
+    """For `degree`: every test node with at least this many neighbours."""
+    budget: PositiveInt | None = None
+    """Flips per target. None: the target's degree."""
+    access: Access | None = None
+    """Whom the attacker controls. None: what its own paper assumes."""
+
+    def choose(self, dataset: Dataset, seed: int) -> tuple[Tensor, Tensor]:
+        """The targets in ascending order, and the budget of each."""
+        test, degree = dataset.split.test, dataset.graph.degree
+        if self.select == "ids":
+            nodes = test.new_tensor(find_nodes(dataset, self.ids))
+            if (dataset.labels[nodes] < 0).any():
+                raise InputError("a target has no label, so the attack's success cannot be measured")
+        elif self.ids:
+            raise InputError("targets.ids is given, so set targets=ids")
+        else:
+            nodes = (
+                test[degree[test] >= self.min_degree] if self.select == "degree" else _forty(dataset, seed)
+            )
+        if not len(nodes := nodes.unique()):
+            raise InputError(f"targets={self.select} selects no node")
+        return nodes, torch.full_like(nodes, self.budget) if self.budget else degree[nodes].clamp(min=1)
+
+    def describe(self, count: int, access: Access) -> str:
+        rule = f"degree from {self.min_degree}" if self.select == "degree" else self.select
+        return f"{count} targets ({rule}), {self.budget or 'degree'} flips each, {access} access"
+
+
+def _forty(dataset: Dataset, seed: int) -> Tensor:
+    """Of the test nodes that a clean GCN gets right: the 10 surest, the 10 least sure, and 20 at random."""
+    test = dataset.split.test
+    probabilities = Gcn().fit(dataset.task(), seed=seed + 2 * SEED_OFFSET).log_probabilities()[test].exp()
+    margin, order = margins(probabilities, dataset.labels[test])[:, 0].sort(stable=True)
+    ranked = test[order[margin > 0]]
+    between = ranked[10:-10]
+    drawn = between[sample_indices(len(between), 20, generator(seed)).to(test.device)]
+    return torch.cat([ranked[:10], ranked[-10:], drawn])
+
+
+def restricted(
+    constraints: Constraints, graph: Graph, nodes: Tensor, budgets: Tensor, access: Access
+) -> Constraints:
+    """The constraints with the attacker's access to the targets added."""
+    if access == "direct":
+        return constraints.replace(quotas=list(zip(nodes.tolist(), budgets.tolist(), strict=True)))
+    if access == "neighbours":
+        around = set(graph.adjacency.rows(nodes).col.tolist()) - set(nodes.tolist())
+        allowed = around if constraints.controlled is None else around & set(constraints.controlled)
+        return constraints.replace(controlled=sorted(allowed), untouchable=nodes.tolist())
+    return constraints

@@ -1,0 +1,86 @@
+"""`result.json`: all that reports know about a job."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from graphsiege.errors import InputError
+from graphsiege.store.atomic import write_text
+
+RESULT_FILE = "result.json"
+JOB_FILES = (
+    *(
+        RESULT_FILE,
+        "error.log",
+        "flips.npz",
+        "predictions.npz",
+        "flips.csv",
+        "feature_flips.csv",
+        "distrusted.csv",
+    ),
+    *("predictions.csv", "poisoned_edges.csv", "poisoned_adjacency.npz", "poisoned_features.npz", "model.pt"),
+)
+
+
+class Record(BaseModel):
+    """The keys are described in docs/formats.md. Keys that this version does not know are kept."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format_version: Literal[1] = 1
+    status: Literal["ok", "failed", "not_applicable"]
+    reason: str | None = None
+    dataset: str
+    attacker: str
+    defender: str
+    rate: float | None = None
+    mode: str = "poisoning"
+    generated: bool = False
+    targets: str | None = None
+    budget: int | None = None
+    edge_flips: int | None = None
+    feature_flips: int | None = None
+    test_accuracy: list[float] = []
+    val_accuracy: list[float] = []
+    attack_seconds: float | None = None
+    attack_cached: bool = False
+    train_seconds: float | None = None
+    job_cached: bool = False
+    threat: dict[str, Any] = {}
+    tuning: dict[str, Any] | None = None
+    changed_settings: dict[str, Any] = {}
+    statistics: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+    versions: dict[str, Any] = {}
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / RESULT_FILE, self.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> Record:
+        path = folder / RESULT_FILE
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = "".join(f"{part}: " for part in problem["loc"])
+            raise InputError(
+                f"{path} is not a record that this version reads ({where}{problem['msg']})"
+            ) from None
+
+
+def job_folders(root: Path) -> list[Path]:
+    """Every folder at or under `root` that holds a record, with numbered ones in their order."""
+    folders = [path.parent for path in root.rglob(RESULT_FILE)]
+    return sorted(folders, key=lambda folder: [(len(part), part) for part in folder.parts])
+
+
+def clear_job(folder: Path, keep: Path | None = None) -> None:
+    """Removes what an earlier job wrote here, which would pass for the next job's output, but not its input."""
+    if (folder / RESULT_FILE).exists():
+        for name in JOB_FILES:
+            if keep is None or (folder / name).resolve() != keep.resolve():
+                (folder / name).unlink(missing_ok=True)

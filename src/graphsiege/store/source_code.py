@@ -1,0 +1,64 @@
+"""A hash of the code behind a class or function, so that editing it outdates what it computed."""
+
+import ast
+import hashlib
+import importlib.util
+import sys
+import sysconfig
+import uuid
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+def _file(module: str) -> Path | None:
+    name = getattr(sys.modules.get(module), "__file__", None)
+    if name is None and module.startswith("graphsiege.") and _file(module.rpartition(".")[0]):
+        parent = sys.modules.get(module.rpartition(".")[0])
+        spec = importlib.util.find_spec(module) if hasattr(parent, "__path__") else None
+        name = spec.origin if spec else None
+    return Path(name) if name and name.endswith(".py") and Path(name).is_file() else None
+
+
+@cache
+def _read(path: Path, module: str) -> tuple[bytes, list[str]]:
+    """A file's text as it was first seen, which is what is running, and the modules that it may import."""
+    text = path.read_bytes()
+    return text, list(
+        _imports(ast.parse(text), module if path.stem == "__init__" else module.rpartition(".")[0])
+    )
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield parent
+            yield from (f"{parent}.{alias.name}" for alias in node.names)
+
+
+def code_fingerprint(module: str) -> str:
+    """Of a module and of all that it imports from its own package, from graphsiege or from the user's files."""
+    home = module.partition(".")[0]
+    if home in ("torch", "torch_geometric"):
+        return sys.modules[home].__version__
+    # What was typed into a notebook or a prompt can change unseen, so nothing that it made is reused.
+    return _closure_fingerprint(module, home) if _file(module) else uuid.uuid4().hex
+
+
+@cache
+def _closure_fingerprint(module: str, home: str) -> str:
+    texts: dict[str, bytes] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        path = None if name in texts else _file(name)
+        own = name.partition(".")[0] in (home, "graphsiege")
+        if path and (own or not str(path).startswith(_LIBRARY_FOLDERS)):
+            texts[name], imported = _read(path, name)
+            waiting += imported
+    return hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()
