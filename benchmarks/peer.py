@@ -20,9 +20,7 @@ from torch_geometric.data import Data
 def module(name):
     sys.path.append(str(Path(__file__).parents[1] / ".peer"))
     # Its attacks import this compiled extra, which the ones used here never call.
-    sys.modules.setdefault(
-        "torch_sparse", types.SimpleNamespace(coalesce=None, SparseTensor=None, matmul=None)
-    )
+    sys.modules.setdefault("torch_sparse", types.SimpleNamespace(coalesce=None, SparseTensor=None, matmul=None))
     with quiet():
         return importlib.import_module(f"deeprobust.graph.{name}")
 

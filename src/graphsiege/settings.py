@@ -60,7 +60,5 @@ def _first_problem(owner: type[Settings], error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"{owner.__name__} needs the setting '{name}'"
     # A union reports one problem for each of its members.
-    reasons = dict.fromkeys(
-        p["msg"].removeprefix("Input ") for p in error.errors() if p["loc"][:1] == (name,)
-    )
+    reasons = dict.fromkeys(p["msg"].removeprefix("Input ") for p in error.errors() if p["loc"][:1] == (name,))
     return f"{owner.__name__}: {name}={problem['input']!r} {', or '.join(reasons)}"

@@ -87,9 +87,7 @@ class Cell:
     def aside_text(self, usual_count: int) -> str:
         """What follows the measurement: an unusual n, a note, and the paper's figure."""
         unusual = self.status == "ok" and len(self.values) != usual_count
-        remarks = [f"n={len(self.values)}"] * unusual + [self.note] * (
-            bool(self.note) and self.status == "ok"
-        )
+        remarks = [f"n={len(self.values)}"] * unusual + [self.note] * (bool(self.note) and self.status == "ok")
         paper = "" if self.paper is None else f" [{self.paper:.{self.digits}f}]"
         return (f" ({'; '.join(remarks)})" if remarks else "") + paper
 

@@ -20,7 +20,9 @@ def _percent(values: list[float]) -> str:
 
 def job_summary(record: Record) -> str:
     generated = " (generated)" if record.generated else ""
-    title = f"{record.dataset}{generated}, {record.attacker} at rate {record.rate:.4g}, {record.defender}, {record.mode}"
+    title = (
+        f"{record.dataset}{generated}, {record.attacker} at rate {record.rate:.4g}, {record.defender}, {record.mode}"
+    )
     if record.status != "ok":
         return f"{title}\nnot applicable: {record.reason}"
     found = record.statistics
@@ -31,9 +33,7 @@ def job_summary(record: Record) -> str:
     ]
     if record.targets:
         margin = fmean(found["target_margins"])
-        lines.append(
-            f"{record.targets}: {_percent(found['success_rate'])} misclassified, mean margin {margin:+.2f}"
-        )
+        lines.append(f"{record.targets}: {_percent(found['success_rate'])} misclassified, mean margin {margin:+.2f}")
     if record.tuning:
         lines.append(f"chosen on validation accuracy: {record.tuning['choice']}")
     return "\n".join(lines)

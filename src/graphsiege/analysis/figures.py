@@ -62,19 +62,11 @@ def _series(spec: FigureSpec, rows: list[Row], labels: Labels) -> Iterator[tuple
     """On a rate axis, each attacker's series starts from the clean graph."""
     starts = [row for row in rows if row.is_clean and spec.x == "rate" and "attacker" in spec.series]
     others = [key for key in spec.series if key != "attacker"]
-    for name, own in grouped(
-        (r for r in rows if r not in starts), lambda r: labels.joined(r, spec.series)
-    ).items():
+    for name, own in grouped((r for r in rows if r not in starts), lambda r: labels.joined(r, spec.series)).items():
         own = [row for row in starts if labels.joined(row, others) == labels.joined(own[0], others)] + own
-        by_x = grouped(
-            own, lambda row: row.fields.get(spec.x) if spec.kind == "lines" else labels.of(row, spec.x)
-        )
+        by_x = grouped(own, lambda row: row.fields.get(spec.x) if spec.kind == "lines" else labels.of(row, spec.x))
         for metric in spec.values:
-            cells = {
-                x: cell
-                for x, same in by_x.items()
-                if (cell := Cell.of(same, metric)).values and x is not None
-            }
+            cells = {x: cell for x, same in by_x.items() if (cell := Cell.of(same, metric)).values and x is not None}
             detail = [metric.rpartition(".")[2].replace("_", " ")] * (len(spec.values) > 1 or not name)
             if cells:
                 yield ", ".join(filter(None, [name, *detail])), cells
@@ -120,9 +112,7 @@ def _heatmap(axes: Axes, spec: FigureSpec, row: Row) -> None:
     axes.imshow(matrix, vmin=0, vmax=1, cmap="cividis")
     for i, line in enumerate(matrix if len(matrix) <= 12 else []):
         for j, value in enumerate(line):
-            axes.text(
-                j, i, f"{value:.2f}", ha="center", va="center", size=7, color="k" if value > 0.5 else "w"
-            )
+            axes.text(j, i, f"{value:.2f}", ha="center", va="center", size=7, color="k" if value > 0.5 else "w")
     axes.set(xlabel="class", ylabel="class")
 
 
@@ -133,9 +123,7 @@ def draw(spec: FigureSpec, rows: list[Row], folder: Path) -> Drawing | None:
     panels = labels.by_context(rows)
     if spec.kind == "heatmap":
         panels = {
-            f"{title}\n{spec.x} {as_label(row.fields[spec.x])}, accuracy {Cell.of([row], 'accuracy').mean:.1f}%": [
-                row
-            ]
+            f"{title}\n{spec.x} {as_label(row.fields[spec.x])}, accuracy {Cell.of([row], 'accuracy').mean:.1f}%": [row]
             for title, same in panels.items()
             for row in same
         }
@@ -159,7 +147,5 @@ def draw(spec: FigureSpec, rows: list[Row], folder: Path) -> Drawing | None:
             handles, names = axes.get_legend_handles_labels()
             legend |= zip(names, handles, strict=True)
         if legend:
-            figure.legend(
-                legend.values(), legend, loc="outside lower center", ncols=max(2, across + 1), frameon=False
-            )
+            figure.legend(legend.values(), legend, loc="outside lower center", ncols=max(2, across + 1), frameon=False)
     return Drawing(spec.name, spec.title, path)

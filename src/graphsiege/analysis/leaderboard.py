@@ -20,11 +20,7 @@ def leaderboard_table(spec: TableSpec, rows: list[Row], labels: Labels) -> Table
     baseline = accuracy.get(spec.baseline or "", [Cell()])[-1]
 
     def margin(cell: Cell) -> Cell:
-        return (
-            Cell.words(f"{cell.mean - baseline.mean:+.2f}")
-            if cell.status == baseline.status == "ok"
-            else Cell()
-        )
+        return Cell.words(f"{cell.mean - baseline.mean:+.2f}") if cell.status == baseline.status == "ok" else Cell()
 
     ranked = sorted(accuracy, key=lambda name: -accuracy[name][-1].mean if accuracy[name][-1].values else 0)
     body = {
@@ -37,5 +33,7 @@ def leaderboard_table(spec: TableSpec, rows: list[Row], labels: Labels) -> Table
         f"margin over {spec.baseline}",
         "seconds per run",
     ]
-    remark = "Each worst case names its attacker. The margin is at the highest rate. Defenders are compared within a column."
+    remark = (
+        "Each worst case names its attacker. The margin is at the highest rate. Defenders are compared within a column."
+    )
     return Table(spec.name, spec.title, "defender", columns, body, remark)

@@ -20,9 +20,7 @@ def _variant(row: Row) -> str:
     changed = row.record.changed_settings.items()
     # The cleaner is part of a defender's name.
     kept = sorted((key, value) for key, value in changed if key not in restated and key != "defender.cleaner")
-    return " ".join(
-        f"{key}={value}" for key, value in kept if not (row.is_clean and key.startswith("attacker."))
-    )
+    return " ".join(f"{key}={value}" for key, value in kept if not (row.is_clean and key.startswith("attacker.")))
 
 
 def published(row: Row, metric: str) -> float | None:

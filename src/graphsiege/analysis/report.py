@@ -125,10 +125,7 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
     titles = dict.fromkeys(row.record.config.get("experiment", {}).get("title", "Results") for row in rows)
     table_specs = [TableSpec(**spec) for spec in _specs(rows, "tables")] or [TableSpec()]
     figure_specs = [FigureSpec(**spec) for spec in _specs(rows, "figures")]
-    if (
-        not figure_specs
-        and len({row.record.rate for row in rows if not row.is_clean and not row.record.targets}) > 1
-    ):
+    if not figure_specs and len({row.record.rate for row in rows if not row.is_clean and not row.record.targets}) > 1:
         figure_specs = [FigureSpec()]
 
     _write_summary(folder / "summary.csv", rows)
@@ -137,12 +134,9 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
         write_table(table, folder / "tables")
     taken: Counter[str] = Counter()
     drawings = (
-        draw(spec.replace(name=_file_name(spec.name, taken)), rows, folder / "figures")
-        for spec in figure_specs
+        draw(spec.replace(name=_file_name(spec.name, taken)), rows, folder / "figures") for spec in figure_specs
     )
     figures = [drawing for drawing in drawings if drawing]
-    report = Report(
-        "; ".join(titles), rows, tables, figures, audit_verdict(sources, rows, folder / "figures")
-    )
+    report = Report("; ".join(titles), rows, tables, figures, audit_verdict(sources, rows, folder / "figures"))
     write_text(folder / "report.html", _page(report))
     return report

@@ -20,9 +20,7 @@ LABELLED = {"dataset": ("dataset.",), "attacker": ("attacker.", "rate"), "defend
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in tree.items():
-        flat |= (
-            flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
-        )
+        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
     return flat
 
 
@@ -47,9 +45,7 @@ class Row:
     def fields(self) -> dict[str, Any]:
         """Settings under their dotted names, beside the record's names."""
         record = self.record
-        fields = flattened(
-            {key: value for key, value in record.config.items() if key not in ("experiment", "rate")}
-        )
+        fields = flattened({key: value for key, value in record.config.items() if key not in ("experiment", "rate")})
         tuning = record.config.get("tuning", {})
         grid = flattened(tuning.get("grids", {}).get(record.defender, {})) | flattened(tuning.get("grid", {}))
         fields |= {
@@ -100,12 +96,8 @@ class Labels:
         for row in rows:
             for kind in LABELLED:
                 groups[self._group(row, kind)].append(row)
-        self._variants = {
-            group: _varying(members, LABELLED[group[0]], axes) for group, members in groups.items()
-        }
-        self._rates_vary = (
-            len({row.fields["rate"] for row in rows if not row.is_clean}) > 1 and "rate" not in axes
-        )
+        self._variants = {group: _varying(members, LABELLED[group[0]], axes) for group, members in groups.items()}
+        self._rates_vary = len({row.fields["rate"] for row in rows if not row.is_clean}) > 1 and "rate" not in axes
         self._generated = {row.record.dataset for row in rows if row.record.generated}
         self._contexts = _varying(rows, ("constraints.",), axes)
 
@@ -134,18 +126,12 @@ class Labels:
 
     def context(self, row: Row, varied: Collection[str] = ()) -> str:
         """All that the axes do not say. Rows are shown together only if this is the same."""
-        parts = [
-            self.of(row, kind) for kind in LABELLED if kind not in self.axes and kind in (*varied, "dataset")
-        ]
-        parts += [
-            str(row.fields[key]) for key in ("mode", "targets") if key not in self.axes and row.fields[key]
-        ]
+        parts = [self.of(row, kind) for kind in LABELLED if kind not in self.axes and kind in (*varied, "dataset")]
+        parts += [str(row.fields[key]) for key in ("mode", "targets") if key not in self.axes and row.fields[key]]
         return ", ".join([*parts, *(_setting(key, row.fields.get(key)) for key in self._contexts)])
 
     def by_context(self, rows: list[Row]) -> dict[str, list[Row]]:
-        varied = [
-            kind for kind in LABELLED if len({self.of(row, kind) for row in rows if not row.is_clean}) > 1
-        ]
+        varied = [kind for kind in LABELLED if len({self.of(row, kind) for row in rows if not row.is_clean}) > 1]
         varied += ["defender"] * (len({self.of(row, "defender") for row in rows}) > 1)
         return grouped(rows, lambda row: self.context(row, varied))
 

@@ -57,9 +57,7 @@ class Table:
         if others := {cell.varied for cell in self._measured if len(cell.values) > 1} - {varied}:
             sentences.append(f"In some cells instead: {'; '.join(sorted(others))}.")
         if any(cell.bold for cell in self._measured):
-            sentences.append(
-                "Bold: above each cell it is compared with by more than noise (Welch's t-test, p < 0.05)."
-            )
+            sentences.append("Bold: above each cell it is compared with by more than noise (Welch's t-test, p < 0.05).")
         if gaps := [abs(cell.mean - cell.paper) for cell in self._measured if cell.paper is not None]:
             near = f"; {sum(gap <= NEAR_POINTS for gap in gaps)} of {len(gaps)} cells are within {NEAR_POINTS} points of it"
             sentences.append(
@@ -87,9 +85,7 @@ def worst_case(rows: list[Row], labels: Labels, metric: str) -> Cell:
         return replace(cells[0][1], paper=None) if cells else Cell()
     name, cell = min(done, key=lambda item: item[1].mean)
     lacking = sum(cell.status in ("failed", "missing") for _, cell in cells)
-    return replace(
-        cell, paper=None, bold=False, note=name + f"; {lacking} attackers lack a result" * (lacking > 0)
-    )
+    return replace(cell, paper=None, bold=False, note=name + f"; {lacking} attackers lack a result" * (lacking > 0))
 
 
 def attacked_by_rate(rows: list[Row]) -> dict[str, list[Row]]:
@@ -100,24 +96,19 @@ def attacked_by_rate(rows: list[Row]) -> dict[str, list[Row]]:
 
 def grid_table(spec: TableSpec, rows: list[Row], labels: Labels) -> Table:
     metric = spec.values[0]
-    columns = (
-        list(grouped(rows, lambda row: labels.joined(row, spec.columns))) if spec.columns else spec.values
-    )
+    columns = list(grouped(rows, lambda row: labels.joined(row, spec.columns))) if spec.columns else spec.values
     body = {}
     for label, line in grouped(rows, lambda row: labels.joined(row, spec.rows)).items():
         by_column = grouped(line, lambda row: labels.joined(row, spec.columns))
         body[label] = [
-            Cell.of(by_column.get(column, []), metric) if spec.columns else Cell.of(line, column)
-            for column in columns
+            Cell.of(by_column.get(column, []), metric) if spec.columns else Cell.of(line, column) for column in columns
         ]
     remark = ""
     if metric == "accuracy" and (spec.rows, spec.columns) == (["attacker"], ["defender"]):
         for rate, same in attacked_by_rate(rows).items():
             if len({labels.of(row, "attacker") for row in same}) > 1:
                 by_column = grouped(same, lambda row: labels.of(row, "defender"))
-                body[f"worst case at {rate}"] = [
-                    worst_case(by_column.get(c, []), labels, metric) for c in columns
-                ]
+                body[f"worst case at {rate}"] = [worst_case(by_column.get(c, []), labels, metric) for c in columns]
         for cells in body.values():
             mark_best(cells)
         remark = "Defenders are compared within a row." * (len(columns) > 1)

@@ -21,9 +21,7 @@ def _declared(row: Row) -> dict[str, bool]:
 def _traits(row: Row) -> list[Cell]:
     if not row.record.threat:
         return [Cell(status=row.status) for _ in TRAITS]
-    papers = (
-        entry for entry in published_rows("published_threats.csv") if entry["attacker"] == row.record.attacker
-    )
+    papers = (entry for entry in published_rows("published_threats.csv") if entry["attacker"] == row.record.attacker)
     paper, declared, words = next(papers, None), _declared(row), ("no", "yes")
     differs = [paper is not None and declared[trait] != int(paper[trait]) for trait in TRAITS]
     return [

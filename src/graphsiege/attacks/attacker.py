@@ -17,6 +17,8 @@ class Attacker(Settings):
 
     default_mode: ClassVar[Mode] = "poisoning"
     needs_targets: ClassVar[bool] = False
+    flips_per_target: ClassVar[int | None] = None
+    """Its budget for each target, unless the job says. None: the target's degree."""
 
     @property
     @abstractmethod

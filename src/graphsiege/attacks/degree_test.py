@@ -22,9 +22,7 @@ def _log_likelihood(sums: Tensor) -> Tensor:
     return count * alpha.log() + count * alpha * math.log(MIN_DEGREE) - (alpha + 1) * log_sum
 
 
-def passes_degree_test(
-    clean: Tensor, current: Tensor, first: Tensor, second: Tensor, change: Tensor
-) -> Tensor:
+def passes_degree_test(clean: Tensor, current: Tensor, first: Tensor, second: Tensor, change: Tensor) -> Tensor:
     """Whether the test still passes after two nodes of degrees `first` and `second` each gain `change`."""
     shift = _tail(first + change) - _tail(first) + _tail(second + change) - _tail(second)
     before, now = (_tail(degree).sum(1).view(2, *[1] * (shift.dim() - 1)) for degree in (clean, current))

@@ -34,9 +34,7 @@ class MetaAttacker(GreedyAttacker):
         return ThreatModel(labels="train", changes_edges=edges, changes_features=features)
 
     def rules(self, knowledge: Knowledge, constraints: Constraints) -> Rules:
-        return Rules(
-            knowledge.graph, constraints, singleton_filter=self.singleton_filter, degree_test=self.degree_test
-        )
+        return Rules(knowledge.graph, constraints, singleton_filter=self.singleton_filter, degree_test=self.degree_test)
 
     def loss_terms(self, knowledge: Knowledge, seed: int) -> tuple[Tensor, Tensor]:
         """One-hot labels for all nodes, self-trained outside the training set, and each node's weight."""
@@ -63,6 +61,4 @@ class Metattack(MetaAttacker):
         labels, weights = self.loss_terms(knowledge, seed)
         descent = Descent(self.inner_steps, self.inner_lr, self.momentum)
         outer = cross_entropy_gradient(labels, weights)
-        return MetaObjective(
-            state, train, labels[train], outer, hidden=self.hidden, descent=descent, seed=seed
-        )
+        return MetaObjective(state, train, labels[train], outer, hidden=self.hidden, descent=descent, seed=seed)

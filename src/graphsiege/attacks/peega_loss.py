@@ -46,7 +46,7 @@ class PeegaLoss:
     def gradient(self, slots: Tensor) -> Tensor:
         """∂L/∂Ĥ in the given rows, at the current `embedding`."""
         per_slot = max(1, len(self.terms.values) // len(self.embedding))
-        size = block_rows(4 * per_slot * self.table.shape[1])
+        size = block_rows(per_slot * self.table.shape[1])
         return torch.cat([self._gradient(some) for some in slots.split(size)])
 
     def _gradient(self, slots: Tensor) -> Tensor:
@@ -55,9 +55,7 @@ class PeegaLoss:
         counter = torch.arange(count + 1, device=slots.device)
         operands = [slots[terms.row], terms.col + len(self.embedding), torch.full_like(terms.col, rows - 1)]
         signs = self.table.new_tensor([1, -1, 1]).repeat(count)
-        subtract = SparseMatrix(
-            Pattern(3 * counter, torch.stack(operands, 1).flatten(), (count, rows)), signs
-        )
+        subtract = SparseMatrix(Pattern(3 * counter, torch.stack(operands, 1).flatten(), (count, rows)), signs)
         slopes, weights = _norm_slopes(subtract @ self.table, self.p)
         add_up = Pattern(terms.pattern.crow, counter[:-1], (len(slots), count))
         return SparseMatrix(add_up, terms.values * weights) @ slopes

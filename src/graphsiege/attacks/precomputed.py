@@ -27,9 +27,7 @@ class Precomputed(Settings):
         if not path.exists() and str(path) in registry():
             path = fetch(str(path), data_dir or default_data_dir())
         with open_npz(path) as arrays:
-            flips, cost = (
-                (_difference(path, dataset), 1.0) if "format" in arrays else read_flips(arrays, dataset)
-            )
+            flips, cost = (_difference(path, dataset), 1.0) if "format" in arrays else read_flips(arrays, dataset)
         try:
             checked_apply(dataset.graph, flips)
         except ContractError as error:
@@ -39,9 +37,7 @@ class Precomputed(Settings):
 
 def _difference(path: Path, dataset: Dataset) -> Flips:
     if not dataset.has_own_split:
-        raise InputError(
-            "a bare adjacency is taken to be made for the data set's own split; unset split_seed"
-        )
+        raise InputError("a bare adjacency is taken to be made for the data set's own split; unset split_seed")
     matrix = sp.load_npz(path)
     if matrix.format in ("csr", "csc"):
         matrix.check_format()
@@ -49,7 +45,5 @@ def _difference(path: Path, dataset: Dataset) -> Flips:
     if poisoned.num_nodes != clean.num_nodes:
         raise InputError(f"made for another graph: it has {poisoned.num_nodes} nodes, not {clean.num_nodes}")
     if 2 * poisoned.has_edges(clean.edges).sum() < clean.num_edges:
-        raise InputError(
-            "made for another graph, or numbered differently: most of the clean edges are not in it"
-        )
+        raise InputError("made for another graph, or numbered differently: most of the clean edges are not in it")
     return Flips.between(clean, clean.with_edges(poisoned.edges))

@@ -13,6 +13,7 @@ from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph, pair_keys
 
 UNLIMITED = 2**40
+CANDIDATES_AT_ONCE = 4096
 
 
 class Rules:
@@ -31,6 +32,7 @@ class Rules:
         self.singleton_filter = singleton_filter
         self.degree_test = degree_test
         self.degree = graph.degree.clone()
+        self.reference_degree = graph.degree
         self.room = torch.full_like(self.degree, constraints.max_per_node or UNLIMITED)
         self.controlled = torch.full_like(self.degree, constraints.controlled is None, dtype=torch.bool)
         self.controlled[self._indices(constraints.controlled or ())] = True
@@ -44,9 +46,7 @@ class Rules:
         self.closed_pairs = self._indices(constraints.protected).view(-1, 2)
         self.closed_entries = self.closed_pairs[:0]
         self.free_columns = torch.ones_like(graph.binary_columns)
-        self.free_columns[self._indices(constraints.fixed_features, graph.num_features, "feature column")] = (
-            False
-        )
+        self.free_columns[self._indices(constraints.fixed_features, graph.num_features, "feature column")] = False
         self.flippable_columns = self.free_columns & graph.binary_columns
 
     def _indices(self, values: Sequence, size: int | None = None, kind: str = "node") -> Tensor:
@@ -86,9 +86,7 @@ class Rules:
         if self.singleton_filter:
             allowed &= ~present | (self.degree[pairs] > 1).all(1)
         if self.degree_test:
-            allowed &= passes_degree_test(
-                self.graph.degree, self.degree, *self.degree[pairs].T, 1 - 2 * present
-            )
+            allowed &= passes_degree_test(self.reference_degree, self.degree, *self.degree[pairs].T, 1 - 2 * present)
         return allowed
 
     def mask_additions(self, nodes: Tensor, scores: Tensor) -> Tensor:
@@ -106,7 +104,7 @@ class Rules:
         if self.degree_test:
             degrees, kind = self.degree.unique(return_inverse=True)
             first, second = torch.meshgrid(degrees, degrees, indexing="ij")
-            passes = passes_degree_test(self.graph.degree, self.degree, first, second, degrees.new_ones(()))
+            passes = passes_degree_test(self.reference_degree, self.degree, first, second, degrees.new_ones(()))
             scores.masked_fill_(~passes[kind[nodes]][:, kind], -math.inf)
         return scores
 
@@ -132,19 +130,18 @@ class Rules:
 
     def accept(self, pairs: Tensor, limit: int, *, distinct_nodes: bool = False) -> Tensor:
         """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""
-        taken = [pairs.new_empty(0)]
-        waiting = torch.arange(len(pairs), device=pairs.device)
-        busy = torch.zeros_like(self.controlled)
-        while limit > 0 and len(waiting):
-            window, waiting = waiting[:limit], waiting[limit:]
-            while len(window := window[self.allows(pairs[window]) & ~busy[pairs[window]].any(1)]):
+        taken, busy = [pairs.new_empty(0)], torch.zeros_like(self.controlled)
+        for pool in torch.arange(len(pairs), device=pairs.device).split(max(limit, CANDIDATES_AT_ONCE)):
+            while limit and len(pool := pool[self.allows(pairs[pool]) & ~busy[pairs[pool]].any(1)]):
                 # Pairs that share no node with an earlier one cannot affect each other, but for the degree test.
-                ready = window == window[0] if self.degree_test else self._first_at_both_ends(pairs, window)
-                batch, window = window[ready], window[~ready]
+                window = pool[: 1 if self.degree_test else limit]
+                batch = window[self._first_at_both_ends(pairs, window)]
                 self.record(Flips(pairs[batch]))
                 busy[pairs[batch]] = distinct_nodes
                 taken.append(batch)
                 limit -= len(batch)
+            if not limit:
+                break
         return pairs[torch.cat(taken).sort().values]
 
     def _first_at_both_ends(self, pairs: Tensor, window: Tensor) -> Tensor:

@@ -16,9 +16,13 @@ class LinearGcn(Gcn):
     """A GCN without ReLU, and as in DeepRobust without weight decay."""
 
     weight_decay: float = 0.0
+    bias: bool = True
 
     def network(self, task: Task, inputs: Views, replicas: Replicas) -> GcnNetwork:
-        return GcnNetwork(self.widths(task, inputs), self.dropout, replicas, relu=False)
+        network = GcnNetwork(self.widths(task, inputs), self.dropout, replicas, relu=False)
+        for bias in () if self.bias else network.biases:
+            bias.requires_grad_(False).zero_()
+        return network
 
 
 def train_surrogate(recipe: Gcn, task: Task, seed: int, runs: int = 1) -> Model:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from graphsiege.defenses.defender import Defender
 from graphsiege.errors import ContractError
-from graphsiege.graph.dataset import Dataset, Task
+from graphsiege.graph.dataset import UNLABELLED, Dataset, Task
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.training.fit import Model
@@ -28,7 +28,8 @@ class ThreatModel:
     features: bool = True
     split: bool = False
     """Which nodes are training nodes."""
-    labels: Literal["none", "train", "all"] = "none"
+    labels: Literal["none", "train", "targets", "all"] = "none"
+    """`targets` is those of the training nodes and of the targets."""
     victim: Literal["none", "predictions", "design"] = "none"
     """Its predicted classes on graphs of the attacker's choosing, or its architecture and settings."""
     changes_edges: bool = True
@@ -77,7 +78,14 @@ class Knowledge:
     _victim: Victim | None = None
 
     @classmethod
-    def granted(cls, threat: ThreatModel, dataset: Dataset, victim: Victim | None = None) -> Knowledge:
+    def granted(
+        cls,
+        threat: ThreatModel,
+        dataset: Dataset,
+        victim: Victim | None = None,
+        targets: Tensor | None = None,
+        target_budgets: Tensor | None = None,
+    ) -> Knowledge:
         graph, train = dataset.graph, dataset.split.train
         if not threat.features:
             graph = replace(graph, x=SparseMatrix.identity(graph.num_nodes, graph.device))
@@ -87,11 +95,16 @@ class Knowledge:
         oracle = None
         if victim and threat.victim == "predictions":
             oracle = Oracle(lambda: victim.defender.fit(dataset.task(), runs=victim.runs, seed=victim.seed))
+        revealed = dataset.labels if threat.labels == "all" else None
+        if threat.labels == "targets" and targets is not None:
+            revealed = torch.full_like(dataset.labels, UNLABELLED).index_copy(0, targets, dataset.labels[targets])
         return cls(
             graph,
+            targets,
+            target_budgets,
             _train=train if threat.split or threat.labels != "none" else None,
             _task=task if threat.labels != "none" else None,
-            _labels=dataset.labels if threat.labels == "all" else None,
+            _labels=revealed,
             _oracle=oracle,
             _victim=victim if threat.victim == "design" else None,
         )
@@ -107,7 +120,7 @@ class Knowledge:
 
     @property
     def labels(self) -> Tensor:
-        return _declared(self._labels, "all labels")
+        return _declared(self._labels, "labels beyond the training set")
 
     @property
     def oracle(self) -> Oracle:
@@ -120,6 +133,10 @@ class Knowledge:
     @property
     def queries(self) -> int:
         return self._oracle.queries if self._oracle else 0
+
+    def required_targets(self) -> tuple[Tensor, Tensor]:
+        """The targets and the budget of each."""
+        return _declared(self.targets, "targets"), _declared(self.target_budgets, "the targets' budgets")
 
     def aimed_at(self, excluding: Tensor | None = None) -> Tensor:
         """The targets, or without any, all nodes but the excluded ones."""

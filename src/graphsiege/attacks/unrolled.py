@@ -65,9 +65,7 @@ class UnrolledTraining:
             by_logits = by_error.mul_(probabilities)
             by_logits.addcmul_(probabilities, by_logits.sum(0), value=-1)
             by_hidden = torch.mm(second, by_logits).addmm_(by_second_velocity, error, beta=-rate, alpha=-rate)
-            by_second.addmm_(by_mixing_velocity, error.T, alpha=-rate).addmm_(
-                hidden, by_logits.T, alpha=-rate
-            )
+            by_second.addmm_(by_mixing_velocity, error.T, alpha=-rate).addmm_(hidden, by_logits.T, alpha=-rate)
             by_mixing = self._add_kernel_product(by_mixing, by_hidden)
             by_hiddens.append(by_hidden)
         by_start = torch.stack(by_hiddens[::-1])

@@ -24,8 +24,7 @@ def _same(first: str, second: str) -> bool:
 
 def _axes(grid: dict[str, Any]) -> Axes:
     return {
-        key: [as_text(v) for v in (values if isinstance(values, list) else [values])]
-        for key, values in grid.items()
+        key: [as_text(v) for v in (values if isinstance(values, list) else [values])] for key, values in grid.items()
     }
 
 
@@ -45,9 +44,7 @@ def _narrowed(grid: Axes, asked: Axes, grids: list[Axes]) -> Axes:
         narrowed[key] = [
             value
             for value in values
-            if key not in grid
-            or matches({key: value}, {key: grid[key]})
-            or not matches({key: value}, {key: listed})
+            if key not in grid or matches({key: value}, {key: grid[key]}) or not matches({key: value}, {key: listed})
         ]
     return narrowed
 
@@ -60,15 +57,11 @@ def expand(experiment: dict[str, Any], asked: Axes) -> tuple[list[Point], list[P
         for point in points(_narrowed(grid, asked, grids)):
             for rule in experiment["settings"]:
                 if matches(point, rule["when"]):
-                    point = point | {
-                        key: as_text(value) for key, value in rule["set"].items() if key not in asked
-                    }
+                    point = point | {key: as_text(value) for key, value in rule["set"].items() if key not in asked}
             jobs.setdefault(frozenset(point.items()), point)
 
     def left_out(point: Point) -> bool:
         slow = (pattern for pattern in experiment["slow"] if matches(point, pattern))
         return not experiment["include_slow"] and any(asked.keys().isdisjoint(pattern) for pattern in slow)
 
-    return [job for job in jobs.values() if not left_out(job)], [
-        job for job in jobs.values() if left_out(job)
-    ]
+    return [job for job in jobs.values() if not left_out(job)], [job for job in jobs.values() if left_out(job)]

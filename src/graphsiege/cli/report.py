@@ -8,9 +8,7 @@ from graphsiege.errors import InputError
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description="Rebuild tables, figures and report.html from jobs' records."
-    )
+    parser = argparse.ArgumentParser(description="Rebuild tables, figures and report.html from jobs' records.")
     parser.add_argument(
         "folders", nargs="+", type=Path, metavar="DIR", help="a sweep's or job's folder; several are merged"
     )

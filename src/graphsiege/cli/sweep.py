@@ -45,9 +45,7 @@ class Sweep:
         planned = [self._planned(point, number) for number, point in enumerate(jobs)]
         for point in left_out:
             _, record = self._planned(point)
-            planned.append(
-                (None, record.model_copy(update={"reason": "slow; experiment.include_slow=true runs it"}))
-            )
+            planned.append((None, record.model_copy(update={"reason": "slow; experiment.include_slow=true runs it"})))
         for folder, _ in planned:
             if folder is not None:
                 clear_job(self.folder / folder)
@@ -93,9 +91,7 @@ class Sweep:
         print(f"The report is {self.folder / 'report.html'}")
         track_report(report, report.rows[0].record.config["logger"], self.folder)
         if failures:
-            reasons = "\n".join(
-                f"{count} of {len(report.rows)} jobs failed: {why}" for why, count in failures.items()
-            )
+            reasons = "\n".join(f"{count} of {len(report.rows)} jobs failed: {why}" for why, count in failures.items())
             raise GraphsiegeError(reasons)
         if report.verdict and report.verdict.threshold_missed:
             raise ThresholdMissed(report.verdict.threshold_missed)

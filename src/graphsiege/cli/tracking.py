@@ -29,9 +29,7 @@ OFFLINE_ENVIRONMENT = {
 @contextmanager
 def _run(settings: dict[str, Any], folder: Path, **description: Any) -> Iterator[Any]:
     if settings["mode"] not in ("offline", "online"):
-        raise InputError(
-            f"logger.mode={settings['mode']!r} should be offline or online; logger=none turns W&B off"
-        )
+        raise InputError(f"logger.mode={settings['mode']!r} should be offline or online; logger=none turns W&B off")
     if settings["mode"] == "offline":
         os.environ.update(OFFLINE_ENVIRONMENT)
     import wandb
@@ -47,9 +45,7 @@ def _run(settings: dict[str, Any], folder: Path, **description: Any) -> Iterator
         )
     except wandb.Error as error:
         problem = str(error).strip().splitlines()[0]
-        raise InputError(
-            f"W&B did not start: {problem}\nRun `wandb login`, or use logger.mode=offline"
-        ) from None
+        raise InputError(f"W&B did not start: {problem}\nRun `wandb login`, or use logger.mode=offline") from None
     with run:
         yield run
 

@@ -22,9 +22,7 @@ def graph_from_scipy(adjacency: Any, features: Any = None) -> Graph:
     if not np.isfinite(entries.data).all():
         raise InputError("the adjacency matrix holds NaN or infinity")
     pairs = torch.from_numpy(np.stack(entries.nonzero(), 1).astype(np.int64))
-    return Graph.build(
-        pairs, entries.shape[0], None if features is None else SparseMatrix.from_scipy(features)
-    )
+    return Graph.build(pairs, entries.shape[0], None if features is None else SparseMatrix.from_scipy(features))
 
 
 def prepare(

@@ -59,9 +59,7 @@ class Synthetic(Source):
 
         def partners(nodes: np.ndarray) -> np.ndarray:
             shift = random.integers(1, self.num_classes, len(nodes))
-            block = (
-                classes[nodes] + shift * (random.random(len(nodes)) >= self.homophily)
-            ) % self.num_classes
+            block = (classes[nodes] + shift * (random.random(len(nodes)) >= self.homophily)) % self.num_classes
             places = np.searchsorted(cumulative, random.uniform(bounds[block], bounds[block + 1]))
             return by_class[places.clip(max=size - 1)]
 
@@ -80,7 +78,5 @@ class Synthetic(Source):
         topical = classes[nodes] * topic_size + random.integers(topic_size, size=len(nodes))
         common = random.integers(self.num_features, size=len(nodes))
         words = np.where(random.random(len(nodes)) < self.topic_share, topical, common)
-        counts = sp.csr_array(
-            (np.ones(len(nodes)), (nodes, words)), shape=(self.num_nodes, self.num_features)
-        )
+        counts = sp.csr_array((np.ones(len(nodes)), (nodes, words)), shape=(self.num_nodes, self.num_features))
         return SparseMatrix.from_scipy(counts > 0)

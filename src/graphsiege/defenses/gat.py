@@ -26,16 +26,9 @@ class Gat(Defender):
     def inputs(self, graph: Graph) -> tuple[SparseMatrix, SparseMatrix]:
         return graph.x, with_loops(graph.adjacency)
 
-    def network(
-        self, task: Task, inputs: tuple[SparseMatrix, SparseMatrix], replicas: Replicas
-    ) -> GatNetwork:
-        return GatNetwork(
-            inputs[0].shape[1], self.hidden, self.heads, task.num_classes, self.dropout, replicas
-        )
+    def network(self, task: Task, inputs: tuple[SparseMatrix, SparseMatrix], replicas: Replicas) -> GatNetwork:
+        return GatNetwork(inputs[0].shape[1], self.hidden, self.heads, task.num_classes, self.dropout, replicas)
 
     def bytes_per_run(self, task: Task, inputs: tuple[SparseMatrix, SparseMatrix]) -> float:
         x, looped = inputs
-        return (
-            60 * (len(looped.values) * self.heads + len(x.values))
-            + 24 * sum(x.shape) * self.heads * self.hidden
-        )
+        return 60 * (len(looped.values) * self.heads + len(x.values)) + 24 * sum(x.shape) * self.heads * self.hidden

@@ -76,14 +76,10 @@ class RgcnNetwork(Network):
         mean, variance = self._mix(mean, variance, mean_hops[1], variance_hops[1])
         if not (self.training or self.settings.noisy_evaluation):
             return mean
-        noise = self.replicas.draw(
-            lambda source: torch.randn(mean.shape[::2], generator=source, device="cpu")
-        )
+        noise = self.replicas.draw(lambda source: torch.randn(mean.shape[::2], generator=source, device="cpu"))
         return mean + noise * (variance + TINY).sqrt()
 
-    def _mix(
-        self, mean: Tensor, variance: Tensor, means: Propagation, variances: Propagation
-    ) -> tuple[Tensor, Tensor]:
+    def _mix(self, mean: Tensor, variance: Tensor, means: Propagation, variances: Propagation) -> tuple[Tensor, Tensor]:
         attention = (variance * -self.settings.gamma).exp_()
         return means @ (mean * attention), variances @ (variance * attention.square())
 

@@ -89,9 +89,7 @@ class GatedLayer(nn.Module):
     ) -> Tensor:
         projected = linear(state, self.weight)
         mix, own = (linear(state, self.gates)[nodes] + self.gate_bias).chunk(2, 2)
-        parts = [
-            part + self.bias for part in (by_edges @ projected, by_features @ projected, projected[nodes])
-        ]
+        parts = [part + self.bias for part in (by_edges @ projected, by_features @ projected, projected[nodes])]
         edges, features, itself = (part.relu() for part in parts) if self.relu else parts
         return torch.lerp(features, edges, mix.sigmoid()).addcmul(own, itself, value=self.gamma)
 

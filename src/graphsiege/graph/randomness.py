@@ -1,5 +1,8 @@
 """Seeded random streams. They live on the CPU, so that every device sees the same numbers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,6 +16,16 @@ def derive_seed(*path: int) -> int:
 
 def generator(*path: int) -> torch.Generator:
     return torch.Generator("cpu").manual_seed(derive_seed(*path))
+
+
+@contextmanager
+def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
+    """For others' code that draws from PyTorch's global streams. They are as before afterwards."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index or 0].manual_seed(seed)
+        yield
 
 
 def uniform(shape: tuple[int, ...], bound: float, source: torch.Generator) -> Tensor:

@@ -39,7 +39,7 @@ def contains(sorted_keys: Tensor, keys: Tensor) -> Tensor:
 
 def offsets(counts: Tensor) -> Tensor:
     """Where each of consecutive segments starts, followed by the end of the last."""
-    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+    return torch.constant_pad_nd(counts.cumsum(0), (1, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,11 +149,11 @@ class SparseMatrix:
 
     @property
     def density(self) -> float:
-        return len(self.values) / max(1, self.shape[0] * self.shape[1])
+        return self.values.shape[0] / max(1, self.shape[0] * self.shape[1])
 
     @cached_property
     def dense(self) -> Tensor:
-        return self.values.new_zeros(self.shape).index_put_((self.row, self.col), self.values)
+        return self.values.new_zeros(self.shape).put_(self.pattern.keys, self.values)
 
     @cached_property
     def T(self) -> SparseMatrix:
@@ -165,6 +165,9 @@ class SparseMatrix:
         if values is self.values:
             return self
         return SparseMatrix(Pattern(self.pattern.crow.to(device), self.col.to(device), self.shape), values)
+
+    def uncached(self) -> SparseMatrix:
+        return SparseMatrix(Pattern(self.pattern.crow, self.col, self.shape), self.values)
 
     def to_scipy(self) -> sp.csr_array:
         parts = (self.values.detach(), self.col, self.pattern.crow)
@@ -188,9 +191,13 @@ class SparseMatrix:
 
     def filtered(self, keep: Tensor) -> SparseMatrix:
         """Only the entries where the mask `keep` is set."""
-        return SparseMatrix(
-            Pattern.from_sorted(self.row[keep], self.col[keep], self.shape), self.values[keep]
-        )
+        return SparseMatrix(Pattern.from_sorted(self.row[keep], self.col[keep], self.shape), self.values[keep])
+
+    def largest_per_row(self, count: int) -> SparseMatrix:
+        by_value = self.values.argsort(descending=True, stable=True)
+        order = by_value[self.row[by_value].argsort(stable=True)]
+        rank = torch.arange(len(order), device=self.device) - self.pattern.crow[self.row]
+        return self.filtered(torch.empty_like(rank).index_copy_(0, order, rank) < count)
 
     def rows(self, rows: Tensor) -> SparseMatrix:
         pattern, places = self.pattern.select(rows)
@@ -215,9 +222,7 @@ class SparseMatrix:
                 done = end
             return torch.cat([*pieces, old[done:]])
 
-        pattern = Pattern.from_sorted(
-            spliced(self.row, row[order]), spliced(self.col, col[order]), self.shape
-        )
+        pattern = Pattern.from_sorted(spliced(self.row, row[order]), spliced(self.col, col[order]), self.shape)
         return SparseMatrix(pattern, spliced(self.values, self.values.new_ones(len(keys))))
 
     def has(self, row: Tensor, col: Tensor) -> Tensor:
@@ -234,19 +239,21 @@ class SparseMatrix:
         return self._multiply(dense)
 
     def _multiply(self, dense: Tensor) -> Tensor:
-        flat = dense.detach().flatten(1)
+        flat = dense.flatten(1)
         if self.density > DENSE_SHARE or not flat.numel():
-            product = self.dense.detach() @ flat
+            product = self.dense @ flat
         else:
             # A weighted bag of rows is a sparse product, twice as fast as torch.sparse's, and deterministic.
             product = embedding_bag(
                 self.col,
-                flat.contiguous(),
+                flat.detach().contiguous(),
                 self.pattern.crow,
                 mode="sum",
                 per_sample_weights=self.values.detach(),
                 include_last_offset=True,
             )
+        if dense.dim() == 2:
+            return product
         # Detached so that it is no view, which callers could not edit in place under autograd.
         return product.view(self.shape[0], *dense.shape[1:]).detach()
 

@@ -14,9 +14,7 @@ class StackedProduct:
         self.copies = copies
         rows, columns = pattern.shape
         col = pattern.col * copies + torch.arange(copies, device=pattern.col.device)[:, None]
-        self._blocks = Pattern(
-            offsets(pattern.counts.repeat(copies)), col.flatten(), (copies * rows, columns * copies)
-        )
+        self._blocks = Pattern(offsets(pattern.counts.repeat(copies)), col.flatten(), (copies * rows, columns * copies))
 
     def __call__(self, values: Tensor, dense: Tensor) -> Tensor:
         """values [entries, ...] and dense [columns, ..., width] give [rows, ..., width]; `...` are the copies."""

@@ -20,9 +20,7 @@ class Neighbourhoods:
         edges, self.sources = looped.rows(nodes).compacted()
         self.counts = edges.pattern.counts
         self.at_source = picker(edges.col, len(self.sources), edges.values)
-        self.at_target = picker(
-            torch.searchsorted(self.sources, nodes)[edges.row], len(self.sources), edges.values
-        )
+        self.at_target = picker(torch.searchsorted(self.sources, nodes)[edges.row], len(self.sources), edges.values)
         self.add_up = row_adder(edges.pattern, edges.values)
         self.product = StackedProduct(edges.pattern, copies)
 

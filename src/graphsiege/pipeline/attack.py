@@ -55,9 +55,7 @@ class Attack(Settings):
 
     @property
     def resolved_mode(self) -> Mode:
-        return self.mode or (
-            self.attacker.default_mode if isinstance(self.attacker, Attacker) else "poisoning"
-        )
+        return self.mode or (self.attacker.default_mode if isinstance(self.attacker, Attacker) else "poisoning")
 
     def plan(
         self,
@@ -71,13 +69,11 @@ class Attack(Settings):
         attacker, graph = self.attacker, dataset.graph
         victim = defender and Victim(defender, runs, seed, self.resolved_mode)
         constraints = self.limits.resolve(dataset, self.seed)
-        plan = AttackPlan(
-            NoAttack(), float(exact(self.rate)), budget_for(self.rate, graph), constraints, self.seed
-        )
-        targets = self.targets or (
-            Targets() if isinstance(attacker, Attacker) and attacker.needs_targets else None
-        )
+        plan = AttackPlan(NoAttack(), float(exact(self.rate)), budget_for(self.rate, graph), constraints, self.seed)
+        targets = self.targets or (Targets() if isinstance(attacker, Attacker) and attacker.needs_targets else None)
         if targets:
+            if isinstance(attacker, Attacker) and not targets.budget:
+                targets = targets.replace(budget=attacker.flips_per_target)
             nodes, budgets = targets.choose(dataset, self.seed)
             access = targets.access or (attacker.target_access if isinstance(attacker, Attacker) else "any")
             plan = replace(
@@ -142,24 +138,15 @@ class AttackPlan:
         if self.searches:
             greedy = isinstance(self.attacker, GreedyAttacker)
             parts = self._search_parts if greedy else self.key_parts
-            with locked_entry(
-                cache_dir, "attacks", content_key(AttackPlan, dataset.identity, parts)
-            ) as entry:
+            with locked_entry(cache_dir, "attacks", content_key(AttackPlan, dataset.identity, parts)) as entry:
                 knowledge = self._knowledge(dataset)
-                flips, seconds, cached, queries = (self._continue if greedy else self._search)(
-                    knowledge, entry
-                )
+                flips, seconds, cached, queries = (self._continue if greedy else self._search)(knowledge, entry)
         graph = checked_apply(dataset.graph, flips, self.budget, self.constraints, self.feature_cost)
         return Attacked(flips.to(graph.device), graph, seconds, cached, queries)
 
     def _knowledge(self, dataset: Dataset) -> Knowledge:
-        knowledge = Knowledge.granted(self.attacker.threat, dataset, self.victim)
-        if self.targets is None or self.target_budgets is None:
-            return knowledge
-        device = dataset.graph.device
-        return replace(
-            knowledge, targets=self.targets.to(device), target_budgets=self.target_budgets.to(device)
-        )
+        aims = (None if part is None else part.to(dataset.graph.device) for part in (self.targets, self.target_budgets))
+        return Knowledge.granted(self.attacker.threat, dataset, self.victim, *aims)
 
     def _search(self, knowledge: Knowledge, entry: Entry) -> tuple[Flips, float, bool, int]:
         if stored := entry.load():
@@ -178,9 +165,7 @@ class AttackPlan:
         cached = self.attacker.affordable(moves, self.budget) is not None
         if not cached:
             resumed, start = bool(moves), time.perf_counter()
-            for move in self.attacker.continued(
-                knowledge, self.budget, self.constraints, self.seed, moves[:]
-            ):
+            for move in self.attacker.continued(knowledge, self.budget, self.constraints, self.seed, moves[:]):
                 if resumed:
                     # Set-up and replay are already in the stored time, and the first new move goes as their mean.
                     start, resumed = time.perf_counter() - seconds[-1] * (1 + 1 / len(moves)), False

@@ -78,9 +78,7 @@ class Job(Settings):
                 evaluation = Evaluation.from_arrays(stored)
                 evaluation.measured.update(job_cached=True, attack_cached=plan.searches)
                 return evaluation
-            evaluation = evaluate(
-                dataset, poison, self.defender, self.tuning, self.runs, self.model_seed, options
-            )
+            evaluation = evaluate(dataset, poison, self.defender, self.tuning, self.runs, self.model_seed, options)
             entry.save(evaluation.to_arrays())
             return evaluation
 
@@ -90,6 +88,4 @@ class Job(Settings):
             "defender": self.defender,
             "constraints": self.attack.limits,
         }
-        return {
-            f"{part}.{name}": value for part, item in parts.items() for name, value in item.changed().items()
-        }
+        return {f"{part}.{name}": value for part, item in parts.items() for name, value in item.changed().items()}

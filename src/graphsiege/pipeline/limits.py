@@ -36,9 +36,7 @@ class Limits(Settings):
     def _controlled(self, dataset: Dataset, seed: int) -> list[int] | None:
         if self.controlled_nodes is not None:
             if self.controlled_share is not None:
-                raise InputError(
-                    "give constraints.controlled_nodes or constraints.controlled_share, not both"
-                )
+                raise InputError("give constraints.controlled_nodes or constraints.controlled_share, not both")
             return sorted(set(find_nodes(dataset, self.controlled_nodes)))
         if self.controlled_share in (None, 1):
             return None

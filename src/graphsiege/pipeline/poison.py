@@ -18,9 +18,7 @@ class PoisonCallback(Callback):
 
     attacked: Attacked
 
-    def __init__(
-        self, attack: Attack, *, cache_dir: Path | None = None, plan: AttackPlan | None = None
-    ) -> None:
+    def __init__(self, attack: Attack, *, cache_dir: Path | None = None, plan: AttackPlan | None = None) -> None:
         self.attack = attack
         self.cache_dir = cache_dir
         self.plan = plan
@@ -30,9 +28,7 @@ class PoisonCallback(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         data = trainer.datamodule  # type: ignore[attr-defined]
         if not isinstance(data, GraphDataModule):
-            raise InputError(
-                "PoisonCallback needs a GraphDataModule: call trainer.fit(module, datamodule=...)"
-            )
+            raise InputError("PoisonCallback needs a GraphDataModule: call trainer.fit(module, datamodule=...)")
         # Lightning calls this again before testing.
         if data is self._done:
             return

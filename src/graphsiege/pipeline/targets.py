@@ -28,7 +28,7 @@ class Targets(Settings):
     min_degree: NonNegativeInt = 11
     """For `degree`: every test node with at least this many neighbours."""
     budget: PositiveInt | None = None
-    """Flips per target. None: the target's degree."""
+    """Flips per target. None: what the attacker's own paper uses, which for most is the target's degree."""
     access: Access | None = None
     """Whom the attacker controls. None: what its own paper assumes."""
 
@@ -42,9 +42,7 @@ class Targets(Settings):
         elif self.ids:
             raise InputError("targets.ids is given, so set targets=ids")
         else:
-            nodes = (
-                test[degree[test] >= self.min_degree] if self.select == "degree" else _forty(dataset, seed)
-            )
+            nodes = test[degree[test] >= self.min_degree] if self.select == "degree" else _forty(dataset, seed)
         if not len(nodes := nodes.unique()):
             raise InputError(f"targets={self.select} selects no node")
         return nodes, torch.full_like(nodes, self.budget) if self.budget else degree[nodes].clamp(min=1)
@@ -65,9 +63,7 @@ def _forty(dataset: Dataset, seed: int) -> Tensor:
     return torch.cat([ranked[:10], ranked[-10:], drawn])
 
 
-def restricted(
-    constraints: Constraints, graph: Graph, nodes: Tensor, budgets: Tensor, access: Access
-) -> Constraints:
+def restricted(constraints: Constraints, graph: Graph, nodes: Tensor, budgets: Tensor, access: Access) -> Constraints:
     """The constraints with the attacker's access to the targets added."""
     if access == "direct":
         return constraints.replace(quotas=list(zip(nodes.tolist(), budgets.tolist(), strict=True)))

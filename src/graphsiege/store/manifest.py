@@ -13,9 +13,7 @@ Entry = tuple[Path | None, Record]
 
 def save_manifest(sweep: Path, planned: list[Entry]) -> None:
     """Each job's folder, relative to the sweep's, or None if it is left out, and its record before it runs."""
-    jobs = [
-        {"folder": folder and folder.as_posix(), "record": record.model_dump()} for folder, record in planned
-    ]
+    jobs = [{"folder": folder and folder.as_posix(), "record": record.model_dump()} for folder, record in planned]
     write_text(sweep / MANIFEST_FILE, json.dumps({"format_version": 1, "jobs": jobs}))
 
 
@@ -24,9 +22,7 @@ def _planned(sweep: Path) -> list[Entry]:
         jobs = json.loads((sweep / MANIFEST_FILE).read_bytes())["jobs"]
         return [(job["folder"] and sweep / job["folder"], Record(**job["record"])) for job in jobs]
     except (ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{sweep / MANIFEST_FILE} is damaged; delete it to use the jobs' own records"
-        ) from None
+        raise InputError(f"{sweep / MANIFEST_FILE} is damaged; delete it to use the jobs' own records") from None
 
 
 def load_jobs(root: Path) -> list[Entry]:
@@ -39,9 +35,7 @@ def load_jobs(root: Path) -> list[Entry]:
     for folder, record in (entry for sweep in sweeps for entry in _planned(sweep)):
         done = folder is not None and (folder / RESULT_FILE).exists()
         jobs.append((folder, Record.load(folder)) if folder and done else (None, record))
-    loose = (
-        folder for folder in job_folders(root) if not any(folder.is_relative_to(sweep) for sweep in sweeps)
-    )
+    loose = (folder for folder in job_folders(root) if not any(folder.is_relative_to(sweep) for sweep in sweeps))
     jobs += [(folder, Record.load(folder)) for folder in loose]
     if not jobs:
         raise InputError(f"there is no {RESULT_FILE} in or under {root}")

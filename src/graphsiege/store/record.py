@@ -67,9 +67,7 @@ class Record(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             where = "".join(f"{part}: " for part in problem["loc"])
-            raise InputError(
-                f"{path} is not a record that this version reads ({where}{problem['msg']})"
-            ) from None
+            raise InputError(f"{path} is not a record that this version reads ({where}{problem['msg']})") from None
 
 
 def job_folders(root: Path) -> list[Path]:

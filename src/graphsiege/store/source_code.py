@@ -26,9 +26,7 @@ def _file(module: str) -> Path | None:
 def _read(path: Path, module: str) -> tuple[bytes, list[str]]:
     """A file's text as it was first seen, which is what is running, and the modules that it may import."""
     text = path.read_bytes()
-    return text, list(
-        _imports(ast.parse(text), module if path.stem == "__init__" else module.rpartition(".")[0])
-    )
+    return text, list(_imports(ast.parse(text), module if path.stem == "__init__" else module.rpartition(".")[0]))
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.rules import Rules
 
 # The rows with the highest bounds go first, alone, because their best score rules out most others.
-FIRST_ROWS = 32
+FIRST_ROWS = 128
 # Later blocks stay within the processor's cache.
 BLOCK_ENTRIES = 2**20
 
@@ -47,27 +47,29 @@ def best_entries(
         block = score_rows(nodes)
         # Row maxima are many times faster to find than the places of the largest entries.
         maxima, rows = block.amax(1).topk(min(count, len(nodes)))
-        if maxima[0] > floor:
-            scores, places = block[rows].flatten().topk(min(count, len(rows) * width))
-            pairs = torch.stack([nodes[rows[places // width]], places % width], 1)
-            best = best.merged(Ranked(pairs[scores > floor], scores[scores > floor]), count)
+        if maxima[0].item() > floor:
+            scores, places = block.index_select(0, rows).flatten().topk(min(count, len(rows) * width))
+            found = Ranked(torch.stack([nodes[rows[places // width]], places % width], 1), scores)
+            above = int((scores > floor).sum())
+            found = Ranked(found.pairs[:above], scores[:above])
+            best = best.merged(found, count) if len(best.scores) else found
             floor = max(floor, best.floor(count))
         size = max(FIRST_ROWS, BLOCK_ENTRIES // width)
     return best
 
 
-def best_additions(gradient: PairGradient, rules: Rules, count: int, floor: float = -math.inf) -> Ranked:
+def addition_bounds(gradient: PairGradient, rules: Rules) -> Tensor:
+    """For each node, the most that an addition scores if it is this node's row that has to find it."""
+    bounds, inactive = gradient.bounds(), ~rules.active
+    # Two active nodes are found in the row with the higher bound. Any other partner has no row of its own.
+    partner = bounds.maximum(torch.where(inactive, bounds, -math.inf).max())
+    return (bounds + partner).masked_fill_(inactive, -math.inf)
+
+
+def best_additions(gradient: PairGradient, rules: Rules, count: int) -> Ranked:
     """A pair may be listed both ways."""
-    bounds, active = gradient.bounds(), rules.active
-    # Two active nodes are scored in the row with the higher bound. Any other partner has no row of its own.
-    partner = bounds.maximum(bounds.masked_fill(active, -math.inf).max())
-    return best_entries(
-        lambda nodes: rules.mask_additions(nodes, gradient.rows(nodes)),
-        (bounds + partner).masked_fill_(~active, -math.inf),
-        len(bounds),
-        count,
-        floor,
-    )
+    bounds = addition_bounds(gradient, rules)
+    return best_entries(lambda nodes: rules.mask_additions(nodes, gradient.rows(nodes)), bounds, len(bounds), count)
 
 
 def best_edge_flips(gradient: PairGradient, rules: Rules, count: int) -> Ranked:

@@ -6,10 +6,13 @@ With G = ∂L/∂(Â^hops X), nonzero in the rows S only, and M = G Xᵀ:  ∂L/
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.factors import DenseFactor, Factor, SparseFactor
+from graphsiege.attacks.engine.factors import DenseFactor, Factor
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.graph.memory import block_rows, require_memory
 from graphsiege.graph.sparse import Pattern, SparseMatrix, offsets
+
+# Above this share of entries in Â[S], dot products of whole rows beat following the two-step paths from S.
+FOLLOW_PATHS_SHARE = 0.008
 
 
 def require_table_memory(state: Snapshot, rows: int, hops: int, method: str, instead: str) -> None:
@@ -33,34 +36,59 @@ class EmbeddingTable:
         for some, rows in zip(slots.split(size), gradient.split(size), strict=True):
             signal = (state.x @ rows.T).mul_(state.scale)
             for k in reversed(range(self.hops)):
-                self.table[k].index_copy_(0, some, signal.T)
+                self.table[k].index_copy_(0, some, signal.T.contiguous())
                 signal = state.walk @ signal if k else signal
 
     def set_columns(self, state: Snapshot, reach: list[Tensor], gradient: Tensor) -> None:
         """`reach[m]` lists the nodes within m hops of those whose edges or features changed."""
         changed = reach[0]
-        self.table[-1].index_copy_(
-            1, changed, gradient @ (state.x.rows(changed).dense * state.scale[changed]).T
-        )
+        self.table[-1].index_copy_(1, changed, gradient @ (state.x.rows(changed).dense * state.scale[changed]).T)
         for m in range(1, self.hops):
             step, read = state.walk.rows(reach[m]).compacted()
             self.table[-1 - m].index_copy_(1, reach[m], (step @ self.table[-m].index_select(1, read).T).T)
 
     def factors(self, state: Snapshot) -> list[Factor]:
-        near = min(self.hops, 2)
-        factors: list[Factor] = [SparseFactor(self._near_walks(state, near), self.table[:near].flatten(0, 1))]
         # From two hops on, r Â^k restricted to S is no longer sparse.
-        return factors + [
-            DenseFactor(state.influence(self.nodes, k).mul_(state.scale), self.table[k].T.contiguous())
-            for k in range(near, self.hops)
+        return [
+            NearFactor(state, self.nodes, self.table[:2]),
+            *(
+                DenseFactor(state.influence(self.nodes, k).mul_(state.scale), self.table[k].T.contiguous())
+                for k in range(2, self.hops)
+            ),
         ]
 
-    def _near_walks(self, state: Snapshot, count: int) -> SparseMatrix:
-        """The columns S of r and of r Â side by side, or of r alone."""
-        scale = state.scale[:, 0].index_select(0, self.nodes)
-        parts = [(torch.ones_like(self.nodes), self.nodes, scale)]
-        if count == 2:
-            step, _ = state.looped.pattern.select(self.nodes)
-            parts.append((step.counts, step.col, scale[step.row] / state.degree[step.col]))
-        counts, col, values = (torch.cat(part) for part in zip(*parts, strict=True))
-        return SparseMatrix(Pattern(offsets(counts), col, (len(counts), state.num_nodes)), values).T
+
+class NearFactor:
+    """F = r[:, S] @ table[0] + (r Â)[:, S] @ table[1], whose left sides are sparse. There may be no table[1]."""
+
+    def __init__(self, state: Snapshot, nodes: Tensor, table: Tensor) -> None:
+        self.table, self.right = table, table.flatten(0, 1)
+        self.scale = state.scale.index_select(0, nodes)[:, 0]
+        self.edges, self.places = state.looped.pattern.select(nodes)
+        self.weights = self.scale.index_select(0, self.edges.row)
+        self.step = SparseMatrix(self.edges, self.weights / state.degree.index_select(0, self.edges.col))
+        parts = [(torch.ones_like(nodes), nodes, self.scale), (self.edges.counts, self.edges.col, self.step.values)]
+        counts, col, values = (torch.cat(part) for part in zip(*parts[: len(table)], strict=True))
+        self.left = SparseMatrix(Pattern(offsets(counts), col, self.right.shape), values).T
+
+    def on(self, pattern: Pattern) -> Tensor:
+        """`pattern` must be that of A + I."""
+        values = self._two_steps(pattern) if len(self.table) > 1 else self.scale.new_zeros(len(pattern.col))
+        return values.index_add_(0, self.places, self.weights * self.table[0].take(self.edges.keys))
+
+    def _two_steps(self, pattern: Pattern) -> Tensor:
+        step, table = self.step, self.table[1]
+        if step.density > FOLLOW_PATHS_SHARE:
+            return pattern.sample(step.dense.T, table.T)
+        paths, places = pattern.select(step.col)
+        found = table.take(step.row.index_select(0, paths.row) * table.shape[1] + paths.col)
+        values = found.new_zeros(len(pattern.col))
+        return values.index_put_((places,), found.mul_(step.values.index_select(0, paths.row)), accumulate=True)
+
+    def add_rows(self, nodes: Tensor, total: Tensor | None) -> Tensor:
+        rows = (self.left.rows(nodes) @ self.right).add_((self.left @ self.right.index_select(1, nodes)).T)
+        return rows if total is None else total.add_(rows)
+
+    def row_bounds(self) -> Tensor:
+        # No entry of the left side is negative.
+        return (self.left @ self.right.amax(1, keepdim=True))[:, 0]

@@ -8,10 +8,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from graphsiege.graph.sparse import Pattern, SparseMatrix
-
-# Above this share of entries in the left factor, dot products of whole rows beat following the entries.
-FOLLOW_ENTRIES_SHARE = 0.004
+from graphsiege.graph.sparse import Pattern
 
 
 class Factor(Protocol):
@@ -45,25 +42,3 @@ class DenseFactor:
     def row_bounds(self) -> Tensor:
         by_sign = torch.maximum(self.left * self.right.amax(0), self.left * self.right.amin(0)).sum(1)
         return by_sign.minimum(self.left.norm(dim=1) * self.right.norm(dim=1).max())
-
-
-@dataclass(frozen=True, eq=False)
-class SparseFactor:
-    """F = left @ right, with `left` [N, k] sparse and not negative, and `right` [k, N]."""
-
-    left: SparseMatrix
-    right: Tensor
-
-    def on(self, pattern: Pattern) -> Tensor:
-        if self.left.density > FOLLOW_ENTRIES_SHARE:
-            return pattern.sample(self.left.dense, self.right.T)
-        terms = self.left.rows(pattern.row)
-        places = terms.col * self.right.shape[1] + pattern.col.index_select(0, terms.row)
-        return terms.with_values(terms.values * self.right.flatten().index_select(0, places)).row_sums()
-
-    def add_rows(self, nodes: Tensor, total: Tensor | None) -> Tensor:
-        rows = (self.left.rows(nodes) @ self.right).add_((self.left @ self.right.index_select(1, nodes)).T)
-        return rows if total is None else total.add_(rows)
-
-    def row_bounds(self) -> Tensor:
-        return (self.left @ self.right.amax(1, keepdim=True))[:, 0]

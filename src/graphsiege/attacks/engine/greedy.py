@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal, NamedTuple, Protocol
 
@@ -19,12 +20,13 @@ from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.flips import Flips, exact
+from graphsiege.graph.graph import Graph
 
 FlipKinds = Literal["auto", "edges", "features", "both"]
 
 
 class Objective(Protocol):
-    """A loss to be maximised, which follows the graph through its changes."""
+    """A loss to be maximised, which follows the graph through its changes. Its gradients come without autograd."""
 
     state: Snapshot
 
@@ -85,6 +87,10 @@ class GreedyAttacker(Attacker):
         self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int, done: list[Move]
     ) -> Iterator[Move]:
         """The moves that follow `done`, up to the one that reaches or passes the budget."""
+        # The search's many small steps are faster in inference mode, whose tensors must not end up cached in a
+        # graph that is trained on later.
+        graph = Graph(knowledge.graph.adjacency.uncached(), knowledge.graph.x.uncached())
+        knowledge = replace(knowledge, graph=graph)
         rules = self.rules(knowledge, constraints)
         edges, features = self._kinds(rules)
         require_possible(
@@ -102,9 +108,9 @@ class GreedyAttacker(Attacker):
                     return
                 if step >= len(done):
                     yield move
-                flips = as_flips([move], knowledge.graph.device)
-                rules.record(flips)
-                objective.apply(flips)
+                with torch.inference_mode():
+                    rules.record(flips := as_flips([move], graph.device))
+                    objective.apply(flips)
                 spent, step = spent + costs[move.is_feature], step + 1
                 bar.update(min(int(spent), budget) - bar.n)
 
@@ -117,15 +123,12 @@ class GreedyAttacker(Attacker):
             raise NotApplicable(f"flip={self.flip} needs a binary feature column that is free to change")
         return self.flip != "features", self.flip != "edges"
 
-    def _best(
-        self, objective: Objective, rules: Rules, step: int, edges: bool, features: bool
-    ) -> Move | None:
+    @torch.inference_mode()
+    def _best(self, objective: Objective, rules: Rules, step: int, edges: bool, features: bool) -> Move | None:
         pair_gradient, feature_gradient = objective.gradients(step)
         move, score = None, -math.inf
         if edges and len((best := best_edge_flips(pair_gradient, rules, 1)).pairs):
             move, score = Move(False, *sorted(best.pairs[0].tolist())), best.floor(1)
-        if features and len(
-            (best := best_feature_flips(feature_gradient, rules, 1, score * self.beta)).pairs
-        ):
+        if features and len((best := best_feature_flips(feature_gradient, rules, 1, score * self.beta)).pairs):
             move = Move(True, *best.pairs[0].tolist())
         return move

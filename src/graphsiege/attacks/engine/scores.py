@@ -49,13 +49,20 @@ class PairGradient:
         """u, with g_ij ≤ u_i + u_j."""
         return sum((factor.row_bounds() for factor in self.factors), self.node_term)
 
+    def on_edges(self) -> Tensor:
+        """At every entry of A + I."""
+        half = self._on_edges + self.node_term.index_select(0, self._edges.row)
+        return half + half.index_select(0, self._edges.transposed[1])
+
     def edges_below(self, ceiling: float) -> tuple[Tensor, Tensor]:
         """The current edges [k, 2] whose g is below `ceiling`, and their g. An edge may be listed both ways."""
         edges = self._edges
         half = self._on_edges + self.node_term.index_select(0, edges.row)
         # One direction of such an edge holds at least half of g.
         places = (half < ceiling / 2).nonzero()[:, 0]
-        row, col = edges.row[places], edges.col[places]
+        row, col = edges.row.index_select(0, places), edges.col.index_select(0, places)
+        if not len(places):
+            return row.view(0, 2), half[:0]
         values = half[places] + half[torch.searchsorted(edges.keys, col * edges.shape[1] + row)]
         below = ((values < ceiling) & (row != col)).nonzero()[:, 0]
         return torch.stack([row[below], col[below]], 1), values[below]

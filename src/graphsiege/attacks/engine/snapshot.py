@@ -49,7 +49,7 @@ class Snapshot:
         signal = signal * self.scale
         for _ in range(hops):
             signal = self.walk @ signal
-        return signal.div_(self.scale)
+        return signal / self.scale
 
     def influence(self, nodes: Tensor, hops: int) -> Tensor:
         """The columns `nodes` of Â^hops, dense."""

@@ -1,0 +1,2 @@
+_target_: graphsiege.attacks.dice.Dice
+oracle: false

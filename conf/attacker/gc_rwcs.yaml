@@ -1,0 +1,3 @@
+defaults: [rwcs, _self_]
+
+greedy_corrected: true

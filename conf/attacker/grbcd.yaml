@@ -1,0 +1,4 @@
+_target_: graphsiege.attacks.rbcd.Grbcd
+block_size: 250000
+epochs: 125
+nodes: all

@@ -1,0 +1,2 @@
+_target_: graphsiege.attacks.random.RandomFlips
+action: add

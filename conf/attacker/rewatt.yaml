@@ -1,0 +1,5 @@
+_target_: graphsiege.attacks.rl.rewatt.ReWatt
+episodes: 150
+lr: 0.005
+hidden: 64
+rounds: 4

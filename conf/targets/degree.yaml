@@ -1,0 +1,4 @@
+defaults: [nettack, _self_]
+
+select: degree
+min_degree: 11

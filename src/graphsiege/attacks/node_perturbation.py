@@ -1,0 +1,133 @@
+"""What RWCS and InfMax share: choose a few nodes from the edges alone, and add one vector to their features."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Annotated, ClassVar
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from graphsiege.attacks.attacker import Attacker
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.gcn_objective import GcnObjective
+from graphsiege.attacks.rules import Rules
+from graphsiege.attacks.surrogates import gcn_layers, guessed_labels, train_surrogate
+from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.errors import InputError, NotApplicable
+from graphsiege.graph.flips import Flips, exact
+from graphsiege.graph.memory import require_memory
+from graphsiege.graph.randomness import generator, sample_indices
+from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.settings import DropoutRate
+
+BYTES_PER_ENTRY = 64
+
+
+class NodePerturbation(Attacker):
+    """Each changed feature entry costs `beta`, so the budget buys budget / (beta · columns) nodes."""
+
+    default_mode: ClassVar[Mode] = "evasion"
+
+    walk_length: PositiveInt = 4
+    hub_share: DropoutRate = 0.1
+    """This share of the nodes, those of highest degree, is out of reach."""
+    column_share: Annotated[float, Field(gt=0, le=1)] = 0.02
+    magnitude: PositiveFloat = 1.0
+    """In units of the mean sum of a node's features, since the papers add 1 to rows that sum to 1."""
+    perturbation: tuple[tuple[NonNegativeInt, float], ...] | None = None
+    """(column, amount) pairs to add. None: the signs of a GCN's gradient, which the attacker trains itself."""
+    beta: PositiveFloat = 1.0
+    at_random: bool = False
+    """The control: the same vector, added at randomly chosen nodes within reach."""
+
+    @property
+    def threat(self) -> ThreatModel:
+        return ThreatModel(labels="none" if self.perturbation else "train", changes_edges=False, changes_features=True)
+
+    @property
+    def feature_cost(self) -> float:
+        return self.beta
+
+    @abstractmethod
+    def select(self, state: Snapshot, eligible: Tensor, count: int) -> Tensor:
+        """`count` nodes out of the mask `eligible`."""
+
+    def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        if knowledge.targets is not None:
+            raise NotApplicable("it chooses nodes by their reach over the whole graph, so it has no targeted form")
+        graph, rules, state = knowledge.graph, Rules(knowledge.graph, constraints), Snapshot.of(knowledge.graph)
+        affordable = int(budget / exact(self.beta))
+        columns, amounts = self._vector(
+            knowledge, rules, state, min(affordable, constraints.max_per_node or affordable), seed
+        )
+        count = affordable // max(1, len(columns))
+        ceiling = graph.degree.sort(descending=True).values[int(self.hub_share * graph.num_nodes)]
+        eligible = rules.active & (graph.degree <= ceiling)
+        require_nodes(count, int(eligible.sum()))
+        if self.at_random:
+            nodes = eligible.nonzero()[:, 0][
+                sample_indices(int(eligible.sum()), count, generator(seed)).to(graph.device)
+            ]
+        else:
+            nodes = self.select(state, eligible, count)
+        values = graph.x.rows(nodes).dense[:, columns] + amounts
+        return Flips(graph.edges[:0], torch.cartesian_prod(nodes, columns), values.flatten())
+
+    def _vector(
+        self, knowledge: Knowledge, rules: Rules, state: Snapshot, most: int, seed: int
+    ) -> tuple[Tensor, Tensor]:
+        """At most `most` columns, and what is added in each."""
+        x, free = state.x, rules.free_columns.nonzero()[:, 0]
+        if self.perturbation:
+            columns = free.new_tensor([column for column, _ in self.perturbation])
+            if not torch.isin(columns, free).all() or len(columns.unique()) < len(columns):
+                raise InputError("attacker.perturbation names a column twice, or one that is fixed or does not exist")
+            if len(columns) > most:
+                raise InputError(f"attacker.perturbation has {len(columns)} columns, but a node may change only {most}")
+            return columns, x.values.new_tensor([amount for _, amount in self.perturbation])
+        if not len(free):
+            raise NotApplicable("it changes only features, and every feature column is fixed")
+        slopes = _summed_gradient(knowledge, state, seed)
+        columns = free[slopes[free].abs().topk(min(most, max(1, round(self.column_share * len(free))))).indices]
+        return columns, slopes[columns].sign() * self.magnitude * x.values.abs().sum() / state.num_nodes
+
+    def walks(self, state: Snapshot) -> SparseMatrix:
+        """M = P^walk_length: entry (j, i) is the chance that a walk from j ends at i."""
+        step = power = state.walk.to_scipy()
+        for _ in range(self.walk_length - 1):
+            entries = (power.astype(bool) @ state.degree.cpu().numpy()).clip(max=state.num_nodes).sum()
+            require_memory(float(entries) * BYTES_PER_ENTRY, state.x.device, "the table of walks", "attacker=rwcs fits")
+            power = power @ step
+        return SparseMatrix.from_scipy(power, state.x.device)
+
+
+@torch.enable_grad()
+def _summed_gradient(knowledge: Knowledge, state: Snapshot, seed: int) -> Tensor:
+    """Of a GCN's training loss by the features, summed over the nodes: the effect of adding one vector to all."""
+    task = knowledge.task
+    model = train_surrogate(Gcn(), task, seed)
+    objective = GcnObjective(gcn_layers(model), task.train, guessed_labels(model, task), "ce")
+    first = objective.layers[0][0]
+    shift = first.new_zeros(len(first), requires_grad=True)
+    loss = objective.loss(objective.logits(state.x @ first + shift @ first, state.propagate))
+    return torch.autograd.grad(loss, shift)[0]
+
+
+def require_nodes(count: int, available: int) -> None:
+    if count > available:
+        raise InputError(f"the budget buys {count} nodes, but only {available} can be chosen; lower the rate")
+
+
+def spread_greedily(state: Snapshot, eligible: Tensor, count: int, gains: Callable[[list[int]], Tensor]) -> Tensor:
+    """Takes the node of highest gain, given those chosen so far, and rules out its neighbours. The last of equals wins."""
+    chosen: list[int] = []
+    eligible = eligible.clone()
+    while len(chosen) < count:
+        if not eligible.any():
+            require_nodes(count, len(chosen))
+        chosen.append(len(eligible) - 1 - int(gains(chosen).masked_fill(~eligible, -1).flip(0).argmax()))
+        eligible[state.looped.rows(state.looped.col.new_tensor(chosen[-1:])).col] = False
+    return state.looped.col.new_tensor(chosen)

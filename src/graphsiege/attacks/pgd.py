@@ -1,0 +1,54 @@
+"""The PGD topology attack."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from graphsiege.attacks.attacker import Attacker, require_possible
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.projected import ProjectedSearch
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.gcn_objective import GcnObjective, LossName
+from graphsiege.attacks.progress import progress
+from graphsiege.attacks.surrogates import gcn_layers, guessed_labels, train_surrogate
+from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.graph.flips import Flips
+from graphsiege.graph.randomness import generator
+
+DEFAULT_STEPS = {"ce": 200.0, "cw": 0.1}
+
+
+class Pgd(Attacker):
+    """Xu et al. (IJCAI 2019): relax the flips, ascend the loss of a GCN trained on the clean graph, and round."""
+
+    loss: LossName = "ce"
+    nodes: Literal["train", "all"] = "train"
+    """Whose loss to raise. Outside the training set the labels are the GCN's own. Targets take their place."""
+    epochs: PositiveInt = 200
+    step_size: PositiveFloat | None = None
+    """Step t is this over sqrt(t + 1). None: 200 for `ce` and 0.1 for `cw`."""
+    draws: NonNegativeInt = 20
+
+    @property
+    def threat(self) -> ThreatModel:
+        return ThreatModel(labels="train")
+
+    def model_update(self, objective: GcnObjective, seed: int) -> Callable[[Snapshot], None]:
+        """What happens to the GCN before each step on the graph. Here it is frozen."""
+        return lambda state: None
+
+    def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        task, search = knowledge.task, ProjectedSearch(knowledge.graph, constraints, budget)
+        require_possible(budget, search.rules.possible_edge_flips())
+        model = train_surrogate(Gcn(), task, seed)
+        nodes = task.train if self.nodes == "train" and knowledge.targets is None else knowledge.aimed_at()
+        objective = GcnObjective(gcn_layers(model), nodes, guessed_labels(model, task), self.loss)
+        update, size = self.model_update(objective, seed), self.step_size or DEFAULT_STEPS[self.loss]
+        with progress(type(self).__name__, self.epochs, "step") as bar:
+            for epoch in range(self.epochs):
+                update(search.state)
+                search.step(objective.gradient(search.state), size / (epoch + 1) ** 0.5)
+                bar.update()
+        return search.best_rounding(objective.value, self.draws, generator(seed))

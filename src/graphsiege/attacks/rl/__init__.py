@@ -1,0 +1,1 @@
+"""Attackers that learn a policy from the victim's answers alone."""

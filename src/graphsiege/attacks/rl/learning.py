@@ -1,0 +1,115 @@
+"""The environment and the training loop of the attackers that query the victim."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+
+from graphsiege.attacks.attacker import Access, Attacker
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.progress import progress
+from graphsiege.attacks.rules import Rules
+from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
+from graphsiege.errors import NotApplicable
+from graphsiege.graph.flips import Flips
+from graphsiege.graph.randomness import generator, uniform
+
+
+class Environment:
+    """One episode: edits pile up on the clean graph. Success is a prediction that differs from the clean one."""
+
+    def __init__(
+        self, knowledge: Knowledge, constraints: Constraints, budget: int, clean: Snapshot, predictions: Tensor
+    ) -> None:
+        self.knowledge, self.budget, self.state, self.clean_predictions = knowledge, budget, clean, predictions
+        self.rules = Rules(knowledge.graph, constraints)
+        self.edges = knowledge.graph.edges[:0]
+        self.changed = torch.zeros_like(predictions, dtype=torch.bool)
+
+    @property
+    def remaining(self) -> int:
+        return self.budget - len(self.edges)
+
+    @property
+    def score(self) -> int:
+        return int(self.changed[self.knowledge.aimed_at()].sum())
+
+    def edit(self, pairs: Tensor) -> None:
+        """Makes those of the flips, in order, that the rules and the budget allow."""
+        taken = self.rules.accept(pairs, self.remaining)
+        self.edges = torch.cat([self.edges, taken])
+        self.state = self.state.after(Flips(taken))
+
+    def ask(self) -> Tensor:
+        """One query. Returns the mask of nodes whose prediction has changed."""
+        graph = Flips(self.edges).apply(self.knowledge.graph)
+        self.changed = self.knowledge.oracle.predict(graph) != self.clean_predictions
+        return self.changed
+
+
+class Policy(nn.Module):
+    def __init__(self, source: torch.Generator) -> None:
+        super().__init__()
+        self.source = source
+
+    def glorot(self, inputs: int, outputs: int) -> nn.Parameter:
+        return nn.Parameter(uniform((inputs, outputs), (6 / (inputs + outputs)) ** 0.5, self.source))
+
+    def gumbel(self, like: Tensor) -> Tensor:
+        """Noise that turns taking the largest scores into sampling from their softmax."""
+        return -torch.empty(like.shape, device="cpu").exponential_(generator=self.source).log().to(like)
+
+    def play(self, environment: Environment, elapsed: float) -> Tensor | None:
+        """Plays an episode, `elapsed` of the way through training, and returns the loss if there was any choice."""
+        raise NotImplementedError
+
+
+class QueryAttacker(Attacker):
+    """Trains a policy against the victim, and returns the best episode that it played."""
+
+    default_mode: ClassVar[Mode] = "evasion"
+
+    episodes: PositiveInt = 100
+    lr: NonNegativeFloat = 0.01
+    """With 0 the policy stays untrained, which is the control at the same number of queries."""
+    hidden: PositiveInt = 64
+
+    @property
+    def threat(self) -> ThreatModel:
+        return ThreatModel(victim="predictions")
+
+    @property
+    def target_access(self) -> Access:
+        return "any"
+
+    @abstractmethod
+    def policy(self, knowledge: Knowledge, predictions: Tensor, source: torch.Generator) -> Policy: ...
+
+    @torch.enable_grad()
+    def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        if constraints.add_only:
+            raise NotApplicable("each of its actions removes an edge, so it cannot obey add_only")
+        clean, predictions = Snapshot.of(knowledge.graph), knowledge.oracle.predict(knowledge.graph)
+        policy = self.policy(knowledge, predictions, generator(seed)).to(clean.x.values)
+        optimizer, best = torch.optim.Adam(policy.parameters(), lr=self.lr, fused=True), None
+        with progress(type(self).__name__, self.episodes, "episode") as bar:
+            for episode in range(self.episodes):
+                environment = Environment(knowledge, constraints, budget, clean, predictions)
+                if (loss := policy.play(environment, episode / self.episodes)) is not None:
+                    optimizer.zero_grad()
+                    loss.backward()
+                    optimizer.step()
+                if best is None or environment.score >= best.score:
+                    best = environment
+                bar.update()
+        return Flips(best.edges) if best else Flips()
+
+
+def best_in_groups(scores: Tensor, groups: Tensor) -> Tensor:
+    """For each group that occurs, in ascending order, the position of its highest score."""
+    order = scores.argsort(descending=True, stable=True)
+    _, counts = (by_group := groups[order].sort(stable=True)).values.unique_consecutive(return_counts=True)
+    return order[by_group.indices[counts.cumsum(0) - counts]]

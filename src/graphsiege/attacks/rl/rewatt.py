@@ -1,0 +1,117 @@
+"""ReWatt."""
+
+import math
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
+from graphsiege.attacks.threat import Knowledge
+from graphsiege.graph.stacked import picker
+
+
+class ReWatt(QueryAttacker):
+    """Ma et al. (KDD 2021): REINFORCE learns to replace an edge (a, b) by (a, c), with c two hops from a.
+
+    The original attacks graph classification. Here an episode makes budget / 2 rewirings in a few rounds, one query
+    each, and a rewiring is rewarded for the predictions that change at its three nodes.
+    """
+
+    rounds: PositiveInt = 4
+    episodes: PositiveInt = 150
+    lr: NonNegativeFloat = 0.005
+
+    def policy(self, knowledge: Knowledge, predictions: Tensor, source: torch.Generator) -> Policy:
+        aimed = torch.zeros_like(predictions).index_fill_(0, knowledge.aimed_at(), 1)
+        return RewiringPolicy(one_hot(predictions), aimed, self.hidden, self.rounds, source)
+
+
+class RewiringPolicy(Policy):
+    """It sees the edges and the victim's answers, and no features."""
+
+    def __init__(self, classes: Tensor, aimed: Tensor, hidden: int, rounds: int, source: torch.Generator) -> None:
+        super().__init__(source)
+        self.classes, self.aimed, self.rounds = classes, aimed, rounds
+        self.first, self.second = self.glorot(5, hidden), self.glorot(hidden, hidden)
+        # The graph is always the same one, so the policy can remember which nodes give way.
+        self.memory = torch.nn.Parameter(torch.zeros(len(classes), hidden, device="cpu"))
+        # A layer on [state of a, state of the other node] is the sum of one on each, which can be applied per node.
+        self.heads = torch.nn.ParameterList(self.glorot(2 * hidden, hidden) for _ in range(4))
+        self.agreements = self.glorot(2, hidden)
+        self.outputs = self.glorot(2, hidden)
+
+    def node_states(self, environment: Environment) -> Tensor:
+        state, classes = environment.state, self.classes.to(self.first)
+        near = state.walk @ classes
+        agreeing = [(around * classes).sum(1) for around in (near, state.walk @ near)]
+        inputs = torch.stack(
+            [state.degree.reciprocal(), *agreeing, environment.changed.to(classes), self.aimed.to(classes)], 1
+        )
+        hidden = (inputs @ self.first + self.memory).relu()
+        return torch.cat([hidden, (state.propagate(hidden) @ self.second).relu()], 1)
+
+    def score(self, states: Tensor, pairs: Tensor, head: int) -> Tensor:
+        own, other = (
+            picker(pairs[:, end], len(states), states) @ (states @ self.heads[2 * head + end]) for end in (0, 1)
+        )
+        same = (self.classes[pairs[:, 0]] * self.classes[pairs[:, 1]]).sum(1, keepdim=True)
+        return (own + other + same * self.agreements[head]).relu() @ self.outputs[head]
+
+    def rewire(self, environment: Environment, count: int) -> tuple[Tensor, Tensor] | None:
+        """Samples and makes up to `count` rewirings [k, 3] on distinct nodes, and returns their log-probabilities."""
+        state, rules, states = environment.state, environment.rules, self.node_states(environment)
+        edges = torch.stack([state.looped.row, state.looped.col], 1)
+        edges = edges[rules.allows(edges)]
+        by_edge = self.score(states, edges, 0).log_softmax(0)
+        # Some will find no third node or share a node with an earlier one.
+        drawn = (by_edge.detach() + self.gumbel(by_edge)).topk(min(4 * count, len(edges))).indices
+        action, additions = _two_hops(state, edges[drawn, 0])
+        allowed = rules.allows(additions) & (rules.room[additions[:, 0]] > 1) & ~state.looped.has(*additions.T)
+        action, additions = action[allowed], additions[allowed]
+        if not len(action):
+            return None
+        by_third = self.score(states, additions, 1)
+        picked = best_in_groups(by_third.detach() + self.gumbel(by_third), action)
+        triples = torch.cat([edges[drawn[action[picked]]], additions[picked, 1:]], 1)
+        kept = _disjoint(triples, count)
+        among = by_third.masked_fill(action != action[picked[kept], None], -math.inf).logsumexp(1)
+        environment.edit(triples[kept][:, [0, 1, 0, 2]].reshape(-1, 2))
+        return triples[kept], by_edge[drawn[action[picked[kept]]]] + by_third[picked[kept]] - among
+
+    def play(self, environment: Environment, elapsed: float) -> Tensor | None:
+        rewards, log_probabilities = [], []
+        # A round may fall short of its share, which later ones make up for.
+        for left in range(self.rounds, -self.rounds, -1):
+            count = math.ceil(environment.remaining // 2 / max(1, left))
+            if not count or (made := self.rewire(environment, count)) is None:
+                break
+            before = environment.changed.long()
+            rewards.append(((environment.ask().long() - before) * self.aimed)[made[0]].sum(1))
+            log_probabilities.append(made[1])
+        if not rewards:
+            return None
+        reward = torch.cat(rewards).to(self.first)
+        return -((reward - reward.mean()) * torch.cat(log_probabilities)).mean()
+
+
+def _two_hops(state: Snapshot, nodes: Tensor) -> tuple[Tensor, Tensor]:
+    """The pairs (node, a node within two hops of it), each with the position of its node."""
+    first, _ = state.looped.pattern.select(nodes)
+    second, _ = state.looped.pattern.select(first.col)
+    keys = torch.unique(first.row[second.row] * state.num_nodes + second.col)
+    position = keys // state.num_nodes
+    return position, torch.stack([nodes[position], keys % state.num_nodes], 1)
+
+
+def _disjoint(triples: Tensor, count: int) -> list[int]:
+    """The first `count` that share no node with an earlier one."""
+    used: set[int] = set()
+    kept = []
+    for index, nodes in enumerate(triples.tolist()):
+        if used.isdisjoint(nodes) and len(kept) < count:
+            used.update(nodes)
+            kept.append(index)
+    return kept

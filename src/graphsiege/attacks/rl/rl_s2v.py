@@ -1,0 +1,93 @@
+"""RL-S2V."""
+
+from typing import ClassVar
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
+from graphsiege.attacks.threat import Knowledge
+from graphsiege.graph.stacked import picker
+
+FINAL_EXPLORATION = 0.05
+MARKERS = 3
+
+
+class RlS2v(QueryAttacker):
+    """Dai et al. (ICML 2018): Q-learning picks, for each target, a node beside it and one of that node's edges to delete.
+
+    All targets are played in one graph, so one query rewards them all and each episode is a batch, with no replay.
+    """
+
+    needs_targets: ClassVar[bool] = True
+    flips_per_target: ClassVar[int | None] = 3
+
+    episodes: PositiveInt = 500
+    lr: NonNegativeFloat = 0.003
+
+    def policy(self, knowledge: Knowledge, predictions: Tensor, source: torch.Generator) -> Policy:
+        return QPolicy(knowledge, predictions, self.hidden, source)
+
+
+class QPolicy(Policy):
+    def __init__(self, knowledge: Knowledge, predictions: Tensor, hidden: int, source: torch.Generator) -> None:
+        super().__init__(source)
+        self.predictions, self.degree = predictions, knowledge.graph.degree
+        self.embed, self.mix = self.glorot(knowledge.graph.num_features, hidden), self.glorot(hidden, hidden)
+        # One head values the first node. The other values the second, given the first.
+        self.heads = torch.nn.ParameterList(self.glorot(count * (hidden + MARKERS), hidden) for count in (1, 2))
+        self.outputs = torch.nn.ParameterList(self.glorot(hidden, hidden) for _ in range(2))
+
+    def node_states(self, state: Snapshot) -> Tensor:
+        sizes = state.x.with_values(state.x.values.abs()).row_sums().clamp(min=1)
+        own = (state.x @ self.embed) * sizes.rsqrt()[:, None]
+        return (own + (state.walk @ own.relu()) @ self.mix).relu()
+
+    def q(self, states: Tensor, targets: Tensor, *chosen: Tensor) -> Tensor:
+        target, *others = (picker(nodes, len(states), states) @ states for nodes in (targets, *chosen))
+        for nodes in chosen:
+            markers = [nodes == targets, self.predictions[nodes] == self.predictions[targets], 1 / self.degree[nodes]]
+            others.append(torch.stack([marker.to(states) for marker in markers], 1))
+        head = len(chosen) - 1
+        return (((torch.cat(others, 1) @ self.heads[head]).relu() @ self.outputs[head]) * target).sum(1)
+
+    def pick(self, values: Tensor, groups: Tensor, exploration: float) -> Tensor:
+        draws = torch.rand(int(groups.max()) + 1, generator=self.source, device="cpu").to(values)
+        return best_in_groups(torch.where(draws[groups] < exploration, self.gumbel(values), values), groups)
+
+    def play(self, environment: Environment, elapsed: float) -> Tensor | None:
+        targets, budgets = environment.knowledge.required_targets()
+        exploration, steps = max(FINAL_EXPLORATION, 1 - elapsed / 0.8), []
+        for step in range(int(budgets.max())):
+            looped = environment.state.looped
+            near, _ = looped.pattern.select(targets)
+            edges, _ = looped.pattern.select(near.col)
+            pairs, slot = torch.stack([near.col[edges.row], edges.col], 1), near.row[edges.row]
+            usable = (environment.rules.allows(pairs) & (budgets[slot] > step)).nonzero()[:, 0]
+            if not len(usable):
+                break
+            pairs, slot, first = pairs[usable], slot[usable], edges.row[usable]
+            states = self.node_states(environment.state)
+            with torch.no_grad():
+                by_first = self.q(states, targets[slot], pairs[:, 0])
+                by_second = self.q(states, targets[slot], *pairs.T)
+            # One entry stands for each first node, and holds the value of its best second node.
+            heads = best_in_groups(by_second, first)
+            head = heads[self.pick(by_first[heads], slot[heads], exploration)]
+            open_ = torch.isin(first, first[head]).nonzero()[:, 0]
+            taken = open_[self.pick(by_second[open_], slot[open_], exploration)]
+            playing = targets[slot[taken]]
+            first_error = self.q(states, playing, pairs[taken, 0]) - by_second[head]
+            prospect = by_first[best_in_groups(by_first, slot)]
+            steps.append((slot[taken], first_error, self.q(states, playing, *pairs[taken].T), prospect))
+            environment.edit(pairs[taken])
+        if not steps:
+            return None
+        # One-step targets, undiscounted: the best value of the next step, or after the last step the reward.
+        future, errors = 2 * environment.ask()[targets].to(self.mix) - 1, []
+        for slots, first_error, value, prospect in reversed(steps):
+            errors += [first_error, value - future[slots]]
+            future = future.index_copy(0, slots, prospect)
+        return torch.cat(errors).square().mean()
