@@ -4,9 +4,11 @@ merge: false
 k_t: 2
 k_f: 15
 k_e: 10
+max_reach: null
+neighbour_search: exact
 hidden: 64
-layers: 2
 dropout: 0.5
+layers: 2
 lr: 0.01
 weight_decay: 0.0005
 epochs: 200

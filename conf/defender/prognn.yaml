@@ -1,7 +1,7 @@
 _target_: graphsiege.defenses.prognn.ProGnn
 hidden: 16
-layers: 2
 dropout: 0.5
+layers: 2
 alpha: 0.0005
 beta: 1.5
 gamma: 1.0

@@ -1,1 +1,15 @@
-"""Poisoning attacks and defenses for graph neural networks."""
+"""Poisoning attacks and defenses for graph neural networks. Names load on first use, so importing this is instant."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphsiege.api import Fitted, apply_flips, as_dataset, attack, audit, fit
+
+__all__ = ["Fitted", "apply_flips", "as_dataset", "attack", "audit", "fit"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'graphsiege' has no attribute '{name}'")
+    return getattr(importlib.import_module("graphsiege.api"), name)

@@ -138,5 +138,7 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
     )
     figures = [drawing for drawing in drawings if drawing]
     report = Report("; ".join(titles), rows, tables, figures, audit_verdict(sources, rows, folder / "figures"))
+    for table in report.verdict.tables if report.verdict else []:
+        write_table(table, folder / "tables")
     write_text(folder / "report.html", _page(report))
     return report

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
+from graphsiege.data.check import homophily
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph, pair_keys
@@ -16,13 +17,6 @@ MAX_COMPARED_CLASSES = 50
 
 def _share(mask: Tensor) -> float | None:
     return mask.double().mean().item() if len(mask) else None
-
-
-def homophily(graph: Graph, labels: Tensor) -> float | None:
-    """The share of edges whose ends have the same label (the paper's Fig. 1)."""
-    ends = labels[graph.edges]
-    ends = ends[(ends >= 0).all(1)]
-    return _share(ends[:, 0] == ends[:, 1])
 
 
 def flip_kinds(clean: Graph, flips: Flips, labels: Tensor) -> dict[str, int]:

@@ -50,6 +50,8 @@ def checked_apply(
     rules.record(flips)
     _require((rules.room >= 0).all(), "a node takes part in more flips than it may")
 
+    if not len(touched):
+        return graph
     attacked = flips.apply(graph)
     spent = Flips.between(graph, attacked).cost(feature_cost)
     _require(spent <= budget, f"they cost {float(spent):g}, and the budget is {budget}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.embedding import EmbeddingTable
+from graphsiege.attacks.engine.embedding import EmbeddingTable, thin_factors
 from graphsiege.attacks.engine.factors import DenseFactor
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
@@ -20,6 +20,16 @@ LogitGradient = Callable[[Tensor], Tensor]
 def cross_entropy_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradient:
     """Of Σ_v node_weights[v] · CE(logits[v], labels[v]), for one-hot labels."""
     return lambda logits: (logits.softmax(-1) - labels).mul_(node_weights[:, None])
+
+
+def confidence_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradient:
+    """Of −Σ_v node_weights[v] · p(labels[v]). Unlike cross-entropy it spends nothing on nodes already lost."""
+
+    def gradient(logits: Tensor) -> Tensor:
+        probabilities = logits.softmax(-1)
+        return (probabilities - labels).mul_((probabilities * labels).sum(1, keepdim=True) * node_weights[:, None])
+
+    return gradient
 
 
 def initial_weights(like: Tensor, widths: tuple[int, int, int], seed: int, step: int) -> list[Tensor]:
@@ -55,16 +65,25 @@ class MetaObjective:
     def apply(self, flips: Flips) -> None:
         self.state = self.state.after(flips)
 
-    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
+    def _backward(self, step: int) -> tuple[DenseFactor, FeatureGradient]:
+        """The gradient by Â with the trained weights held fixed, and all that leads to the gradient by X."""
         state = self.state
         z = state.embed(self.train, HOPS)
-        training = UnrolledTraining(
-            z, self.train_labels, *initial_weights(z, self.widths, self.seed, step), descent=self.descent
-        )
+        first, second = initial_weights(z, self.widths, self.seed, step)
+        training = UnrolledTraining(z, self.train_labels, first, second, self.descent)
         projected = state.x @ training.weights
         hidden = state.propagate(projected)
         by_logits = self.outer(state.propagate(hidden))
         by_z = training.backward(state.x_t @ state.propagate(by_logits, HOPS))
-        factors = EmbeddingTable(state, self.train, HOPS, by_z).factors(state)
-        pairs = PairGradient(state, [*factors, direct_factor(state, projected, hidden, by_logits)])
-        return pairs, FeatureGradient(state, HOPS, self.train, by_z, by_logits, training.weights.T)
+        by_x = FeatureGradient(state, HOPS, self.train, by_z, by_logits, training.weights.T)
+        return direct_factor(state, projected, hidden, by_logits), by_x
+
+    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
+        direct, by_x = self._backward(step)
+        through_training = EmbeddingTable(self.state, self.train, HOPS, by_x.gradient).factors(self.state)
+        return PairGradient(self.state, [*through_training, direct]), by_x
+
+    def pair_gradient(self, step: int) -> PairGradient:
+        """For the search in rounds."""
+        direct, by_x = self._backward(step)
+        return PairGradient(self.state, [*thin_factors(self.state, self.train, HOPS, by_x.gradient), direct])

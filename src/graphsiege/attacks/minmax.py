@@ -1,6 +1,7 @@
 """The min-max topology attack."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -15,6 +16,9 @@ DROPOUT = 0.5
 
 class MinMax(Pgd):
     """Xu et al. (IJCAI 2019): PGD against a GCN that goes on training on the relaxed graph."""
+
+    # With PGD's 200 the graph and the model overshoot each other, and validation accuracy stays higher.
+    default_steps: ClassVar[dict[str, float]] = {"ce": 50.0, "cw": 0.1}
 
     inner_steps: PositiveInt = 1
     inner_lr: PositiveFloat = 0.01

@@ -50,4 +50,4 @@ class CoOccurrence:
         """[nodes, columns]. Switching a feature off is always allowed."""
         own = self.x.rows(nodes).dense
         weights = own * self.rarity
-        return (own > 0) | ((self.linked @ weights.T).T > weights.sum(1, keepdim=True) / 2)
+        return (own > 0) | (weights.sum(1, keepdim=True) / 2 < (self.linked @ weights.T).T)

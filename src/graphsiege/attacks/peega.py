@@ -18,29 +18,34 @@ from graphsiege.graph.randomness import generator, sample_indices
 from graphsiege.settings import Settings
 
 
-class PeegaSettings(Settings):
+class NodeChoice(Settings):
+    nodes: Literal["train", "all", "sample"] = "train"
+    """Which nodes the attack takes to be the training nodes. `all` and `sample` need no knowledge of the split."""
+    sample_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+    def chosen_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
+        if self.nodes == "train":
+            return knowledge.train
+        size = knowledge.graph.num_nodes
+        count = size if self.nodes == "all" else max(1, round(self.sample_share * size))
+        return sample_indices(size, count, generator(seed)).sort().values.to(knowledge.graph.device)
+
+
+class PeegaSettings(NodeChoice):
     lam: NonNegativeFloat = 0.02
     """The weight of the distance to the neighbours (the paper's global view)."""
     p: Annotated[float, Field(ge=1, le=6)] | Literal["auto"] = "auto"
     """The norm. `auto` is 1 for identity features, else 2."""
     depth: PositiveInt = 2
     """Hops of the surrogate Â^depth X."""
-    nodes: Literal["train", "all", "sample"] = "train"
-    """Whose embeddings to move. `all` and `sample` need no knowledge of the split. Targets take their place."""
-    sample_share: Annotated[float, Field(gt=0, le=1)] = 0.1
 
     def objective_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
-        if knowledge.targets is not None or self.nodes == "all":
-            return knowledge.aimed_at()
-        if self.nodes == "train":
-            return knowledge.train
-        size = knowledge.graph.num_nodes
-        sample = sample_indices(size, max(1, round(self.sample_share * size)), generator(seed))
-        return sample.sort().values.to(knowledge.graph.device)
+        """Whose embeddings to move."""
+        return self.chosen_nodes(knowledge, seed) if knowledge.targets is None else knowledge.targets
 
-    def loss(self, knowledge: Knowledge, nodes: Tensor) -> PeegaLoss:
+    def loss(self, knowledge: Knowledge, state: Snapshot, nodes: Tensor) -> PeegaLoss:
         p = self.p if self.p != "auto" else 1 if knowledge.graph.has_identity_features else 2
-        return PeegaLoss(knowledge.graph, nodes, self.depth, self.lam, p)
+        return PeegaLoss(state, nodes, self.depth, self.lam, p)
 
 
 class Peega(GreedyAttacker, PeegaSettings):
@@ -60,7 +65,7 @@ class Peega(GreedyAttacker, PeegaSettings):
     def objective(self, knowledge: Knowledge, seed: int) -> "PeegaObjective":
         state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
         require_table_memory(state, len(nodes), self.depth, "exact PEEGA", "attacker=peega_parallel fits")
-        return PeegaObjective(state, self.loss(knowledge, nodes), nodes, self.depth)
+        return PeegaObjective(state, self.loss(knowledge, state, nodes), nodes, self.depth)
 
 
 class PeegaObjective:

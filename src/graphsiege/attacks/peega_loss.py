@@ -8,9 +8,8 @@ H is the clean embedding, Ĥ the current one, and u runs over the clean neighbou
 import torch
 from torch import Tensor
 
-from graphsiege.graph.graph import Graph
+from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.graph.memory import block_rows
-from graphsiege.graph.normalize import with_loops
 from graphsiege.graph.sparse import Pattern, SparseMatrix
 
 # Eq. 8 has a kink wherever Ĥ equals H, which at the start is everywhere. The shift of PyTorch's
@@ -18,27 +17,16 @@ from graphsiege.graph.sparse import Pattern, SparseMatrix
 SHIFT = 1e-6
 
 
-def clean_embedding(graph: Graph, nodes: Tensor, hops: int) -> Tensor:
-    """The rows `nodes` of Â^hops X, through sparse products."""
-    adjacency, x = graph.normalized.to_scipy(), graph.x.to_scipy()
-    blocks = []
-    for some in nodes.cpu().split(block_rows(graph.num_features)):
-        weights = adjacency[some.numpy()]
-        for _ in range(hops - 1):
-            weights = weights @ adjacency
-        blocks.append(torch.from_numpy((weights @ x).toarray()))
-    return torch.cat(blocks).to(graph.device)
-
-
 class PeegaLoss:
     """The loss over `nodes`. Methods name a node by its slot in that list."""
 
-    def __init__(self, graph: Graph, nodes: Tensor, hops: int, lam: float, p: float) -> None:
+    def __init__(self, state: Snapshot, nodes: Tensor, hops: int, lam: float, p: float) -> None:
         self.p = p
-        terms = with_loops(graph.adjacency.with_values(graph.adjacency.values * lam)).rows(nodes)
+        terms = state.looped.rows(nodes)
+        terms = terms.with_values(terms.values.masked_fill(terms.col != nodes[terms.row], lam))
         self.terms, anchors = terms.filtered(terms.values != 0).compacted()
         # One table of rows, so that a sparse product can form the differences in a single pass.
-        clean = clean_embedding(graph, anchors, hops)
+        clean = state.embed(anchors, hops)
         own = clean[torch.searchsorted(anchors, nodes)]
         self.table = torch.cat([own, clean, clean.new_full((1, clean.shape[1]), SHIFT)])
         self.embedding = self.table[: len(nodes)]

@@ -1,7 +1,7 @@
 """The PGD topology attack."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -17,18 +17,18 @@ from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.randomness import generator
 
-DEFAULT_STEPS = {"ce": 200.0, "cw": 0.1}
-
 
 class Pgd(Attacker):
     """Xu et al. (IJCAI 2019): relax the flips, ascend the loss of a GCN trained on the clean graph, and round."""
+
+    default_steps: ClassVar[dict[str, float]] = {"ce": 200.0, "cw": 0.1}
 
     loss: LossName = "ce"
     nodes: Literal["train", "all"] = "train"
     """Whose loss to raise. Outside the training set the labels are the GCN's own. Targets take their place."""
     epochs: PositiveInt = 200
     step_size: PositiveFloat | None = None
-    """Step t is this over sqrt(t + 1). None: 200 for `ce` and 0.1 for `cw`."""
+    """Step t is this over sqrt(t + 1). None: the default for the loss."""
     draws: NonNegativeInt = 20
 
     @property
@@ -45,7 +45,7 @@ class Pgd(Attacker):
         model = train_surrogate(Gcn(), task, seed)
         nodes = task.train if self.nodes == "train" and knowledge.targets is None else knowledge.aimed_at()
         objective = GcnObjective(gcn_layers(model), nodes, guessed_labels(model, task), self.loss)
-        update, size = self.model_update(objective, seed), self.step_size or DEFAULT_STEPS[self.loss]
+        update, size = self.model_update(objective, seed), self.step_size or self.default_steps[self.loss]
         with progress(type(self).__name__, self.epochs, "step") as bar:
             for epoch in range(self.epochs):
                 update(search.state)

@@ -75,30 +75,50 @@ class Rules:
 
     def allows(self, pairs: Tensor) -> Tensor:
         """Which of the pairs [k, 2] may flip next."""
+        return self._within_constraints(pairs) & self._passes_filters(pairs)
+
+    def _within_constraints(self, pairs: Tensor) -> Tensor:
+        """A pair that fails this fails it for good."""
         size = self.graph.num_nodes
-        present = self.graph.has_edges(pairs)
         allowed = (pairs[:, 0] != pairs[:, 1]) & self.controlled[pairs].any(1) & (self.room[pairs] > 0).all(1)
         allowed &= ~torch.isin(pair_keys(pairs, size), pair_keys(self.closed_pairs, size))
         if self.constraints.quotas:
             allowed &= ~self.has_quota[pairs].all(1)
-        if self.constraints.add_only:
-            allowed &= ~present
-        if self.singleton_filter:
-            allowed &= ~present | (self.degree[pairs] > 1).all(1)
-        if self.degree_test:
-            allowed &= passes_degree_test(self.reference_degree, self.degree, *self.degree[pairs].T, 1 - 2 * present)
-        return allowed
+        return allowed & ~self.graph.has_edges(pairs) if self.constraints.add_only else allowed
+
+    def _passes_filters(self, pairs: Tensor) -> Tensor:
+        """These depend on the degrees at the moment."""
+        passes = torch.ones_like(pairs[:, 0], dtype=torch.bool)
+        if self.singleton_filter or self.degree_test:
+            present, degrees = self.graph.has_edges(pairs), self.degree[pairs]
+            if self.singleton_filter:
+                passes &= ~present | (degrees > 1).all(1)
+            if self.degree_test:
+                passes &= passes_degree_test(self.reference_degree, self.degree, *degrees.T, 1 - 2 * present)
+        return passes
+
+    def _closed(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
+        """The partners that `nodes` cannot gain, as (position in `nodes`, partner): themselves, old and closed ones."""
+        rows = torch.arange(len(nodes), device=nodes.device)
+        ends = torch.full_like(self.degree, -1).index_copy_(0, nodes, rows).take(self.closed_pairs)
+        pair, end = (ends >= 0).nonzero(as_tuple=True)
+        edges, _ = self.graph.adjacency.pattern.select(nodes)
+        partners = torch.cat([nodes, edges.col, self.closed_pairs[pair, 1 - end]])
+        return torch.cat([rows, edges.row, ends[pair, end]]), partners
+
+    def closed_block(self, nodes: Tensor, columns: Tensor) -> Tensor:
+        """The same as a mask [nodes, columns]."""
+        row, partner = self._closed(nodes)
+        places = torch.arange(len(columns), device=nodes.device)
+        place = torch.full_like(self.degree, len(columns)).index_copy_(0, columns, places)
+        mask = self.controlled.new_zeros(len(nodes), len(columns) + 1)
+        mask[row, place[partner]] = True
+        return mask[:, :-1]
 
     def mask_additions(self, nodes: Tensor, scores: Tensor) -> Tensor:
         """In scores [nodes, all nodes] of `active` nodes, set all but the allowed additions to -inf."""
-        rows = torch.arange(len(nodes), device=nodes.device)
-        slot = torch.full_like(self.degree, -1).index_copy_(0, nodes, rows)
-        ends = slot[self.closed_pairs]
-        pair, end = (ends >= 0).nonzero(as_tuple=True)
-        edges, _ = self.graph.adjacency.pattern.select(nodes)
-        row = torch.cat([rows, edges.row, ends[pair, end]])
-        col = torch.cat([nodes, edges.col, self.closed_pairs[pair, 1 - end]])
-        scores.index_put_((row, col), scores.new_full((), -math.inf))
+        row, partner = self._closed(nodes)
+        scores.view(-1).index_fill_(0, partner.add_(row, alpha=scores.shape[1]), -math.inf)
         if self.constraints.quotas or self.constraints.max_per_node or self.constraints.untouchable:
             scores.masked_fill_(self.has_quota | (self.room <= 0), -math.inf)
         if self.degree_test:
@@ -132,10 +152,12 @@ class Rules:
         """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""
         taken, busy = [pairs.new_empty(0)], torch.zeros_like(self.controlled)
         for pool in torch.arange(len(pairs), device=pairs.device).split(max(limit, CANDIDATES_AT_ONCE)):
-            while limit and len(pool := pool[self.allows(pairs[pool]) & ~busy[pairs[pool]].any(1)]):
+            while limit and len(pool := pool[self._within_constraints(pairs[pool]) & ~busy[pairs[pool]].any(1)]):
                 # Pairs that share no node with an earlier one cannot affect each other, but for the degree test.
                 window = pool[: 1 if self.degree_test else limit]
-                batch = window[self._first_at_both_ends(pairs, window)]
+                ready = self._first_at_both_ends(pairs, window)
+                batch, pool = window[ready], torch.cat([window[~ready], pool[len(window) :]])
+                batch = batch[self._passes_filters(pairs[batch])]
                 self.record(Flips(pairs[batch]))
                 busy[pairs[batch]] = distinct_nodes
                 taken.append(batch)

@@ -15,7 +15,7 @@ FAILED, THRESHOLD_MISSED, INTERRUPTED = 1, 3, 130
 
 
 class ThresholdMissed(GraphsiegeError):
-    """Everything ran, and the result is worse than the user allows."""
+    """Everything ran, and the result is not what the user requires."""
 
 
 def config_problem(error: Exception) -> str:

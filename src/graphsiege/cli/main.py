@@ -1,5 +1,6 @@
 """The `graphsiege` command. PyTorch is imported only once a job starts, so help and mistakes are quick."""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -29,5 +30,8 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     # So that a `_target_` can name the user's own module beside their data. Last, so that it hides nothing.
     sys.path.append(str(Path.cwd()))
+    log = logging.getLogger("graphsiege")
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler(sys.stdout)]
     with clean_exit():
         hydra.main(config_path=str(conf_dir()), config_name="config", version_base="1.3")(task)()

@@ -15,6 +15,7 @@ from graphsiege.cli.config import new_record
 from graphsiege.cli.exits import ThresholdMissed
 from graphsiege.cli.grids import Axes, Point, expand
 from graphsiege.errors import GraphsiegeError, InputError
+from graphsiege.store.audit_file import AUDIT_FILE
 from graphsiege.store.manifest import Entry, save_manifest
 from graphsiege.store.record import Record, clear_job
 
@@ -34,6 +35,7 @@ class Sweep:
     def run(self, arguments: list[str]) -> None:
         asked = self._axes(arguments)
         experiment: Any = OmegaConf.to_container(self.config.experiment)
+        (self.folder / AUDIT_FILE).unlink(missing_ok=True)
         if experiment["planner"]:
             planner: Planner = get_method(experiment["planner"])
             jobs, left_out = planner(asked, lambda point: self._planned(point)[1], self.folder), list[Point]()

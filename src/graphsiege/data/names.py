@@ -1,4 +1,4 @@
-"""From the user's node IDs and column names to indices."""
+"""From the user's node IDs and column names, listed or in a file, to indices."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,22 +13,38 @@ def node_names(dataset: Dataset) -> Sequence[str]:
     return dataset.node_ids or [str(node) for node in range(dataset.graph.num_nodes)]
 
 
+def _from_file(dataset: Dataset, path: Path, count: int) -> list[int]:
+    import pyarrow as pa
+
+    from graphsiege.data.tables.references import read_references
+
+    return read_references(path, pa.array(node_names(dataset)), count)[0].flatten().tolist()
+
+
 def find_nodes(dataset: Dataset, nodes: Sequence[Name] | Path) -> list[int]:
+    if isinstance(nodes, Path):
+        return _from_file(dataset, nodes, 1)
     index = {name: node for node, name in enumerate(node_names(dataset))} if nodes else {}
-    assert not isinstance(nodes, Path)
     if unknown := [name for name in nodes if str(name) not in index]:
         raise InputError(f"there is no node '{unknown[0]}'")
     return [index[str(name)] for name in nodes]
 
 
 def find_pairs(dataset: Dataset, pairs: Sequence[tuple[Name, Name]] | Path) -> list[tuple[int, int]]:
-    assert not isinstance(pairs, Path)
-    ends = find_nodes(dataset, [end for pair in pairs for end in pair])
+    ends = (
+        _from_file(dataset, pairs, 2)
+        if isinstance(pairs, Path)
+        else find_nodes(dataset, [end for pair in pairs for end in pair])
+    )
     return list(zip(ends[::2], ends[1::2], strict=True))
 
 
 def find_columns(dataset: Dataset, columns: Sequence[Name]) -> list[int]:
-    names = list(dataset.feature_names or map(str, range(dataset.graph.num_features))) if columns else []
-    if unknown := [name for name in columns if str(name) not in names]:
-        raise InputError(f"there is no feature column '{unknown[0]}'")
-    return [names.index(str(name)) for name in columns]
+    """A categorical column's name stands for all of its one-hot columns."""
+    names = dataset.feature_names or [str(column) for column in range(dataset.graph.num_features if columns else 0)]
+    found = []
+    for wanted in (str(column).casefold() for column in columns):
+        if not (hits := [i for i, name in enumerate(names) if f"{name.casefold()}=".startswith(f"{wanted}=")]):
+            raise InputError(f"there is no feature column '{wanted}'")
+        found += hits
+    return found

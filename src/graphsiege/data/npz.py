@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,4 +49,5 @@ class PublicNpz(Source):
         path = fetch(self.file, data_dir)
         parts = json.loads(fetch(self.split_file, data_dir).read_bytes())
         split = Split.of(parts["idx_train"], parts["idx_val"], parts["idx_test"])
-        return read_npz(path, largest_component=True, split=split)
+        # Its preparation is the published one, and no news to the user.
+        return replace(read_npz(path, largest_component=True, split=split), notes=())

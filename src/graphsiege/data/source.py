@@ -22,4 +22,5 @@ class Source(Settings):
         if split_seed is None:
             return dataset
         split = draw_split(dataset.labels, split_seed)
-        return replace(dataset, split=split, has_own_split=split.fingerprint == dataset.split.fingerprint)
+        notes = dataset.notes and (*dataset.notes, f"That split is replaced by a draw with split_seed={split_seed}.")
+        return replace(dataset, split=split, has_own_split=split.fingerprint == dataset.split.fingerprint, notes=notes)

@@ -35,8 +35,11 @@ class Defender(Recipe):
     def inputs(self, graph: Graph) -> Any:
         """What the network reads, made from the cleaned graph. Raise `NotApplicable` if there is no such thing."""
 
+    def cleaned(self, graph: Graph) -> Graph:
+        return self.cleaner(graph) if self.cleaner else graph
+
     def prepare(self, graph: Graph) -> Any:
-        return self.inputs(self.cleaner(graph) if self.cleaner else graph)
+        return self.inputs(self.cleaned(graph))
 
     def distrusted_edges(self, model: Model, graph: Graph) -> Tensor | None:
         """The edges [k, 2] of the graph that the defender takes for an attacker's, if it names any."""

@@ -7,15 +7,18 @@ from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.networks.gcn import GcnNetwork, Views
 from graphsiege.networks.replicas import Replicas
-from graphsiege.settings import DropoutRate
+from graphsiege.settings import DropoutRate, Settings
 
 
-class Gcn(Defender):
+class GcnShape(Settings):
+    hidden: PositiveInt = 16
+    dropout: DropoutRate = 0.5
+
+
+class Gcn(Defender, GcnShape):
     """Kipf and Welling (ICLR 2017), with DeepRobust's initialisation and training."""
 
-    hidden: PositiveInt = 16
     layers: PositiveInt = 2
-    dropout: DropoutRate = 0.5
 
     def inputs(self, graph: Graph) -> Views:
         return Views(graph.x, (graph.propagation,))

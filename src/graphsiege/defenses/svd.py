@@ -52,9 +52,13 @@ class LowRankGraph(Graph):
         vars(self).update(x=x, left=left, right=right, edge_count=edge_count)
 
     @property
+    def degree_with_loops(self) -> Tensor:
+        return self.left @ self.right.sum(0) + 1
+
+    @property
     def propagation(self) -> LowRankPropagation:
         # A row may sum to less than zero, for which DeepRobust returns NaN.
-        scale = inverse_sqrt(self.left @ self.right.sum(0) + 1)[:, None]
+        scale = inverse_sqrt(self.degree_with_loops)[:, None]
         loops = SparseMatrix.identity(self.num_nodes, self.device).with_values(scale[:, 0].square())
         return LowRankPropagation(self.left * scale, self.right * scale, loops)
 

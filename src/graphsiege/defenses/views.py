@@ -1,14 +1,17 @@
 """GNAT's three augmented graphs (Li et al., Sec. IV-B)."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
+from weakref import WeakKeyDictionary
 
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from graphsiege.errors import NotApplicable
+from graphsiege.graph.approximate import approximate_neighbours
 from graphsiege.graph.graph import Graph, simple_adjacency
 from graphsiege.graph.memory import require_memory
+from graphsiege.graph.randomness import generator
 from graphsiege.graph.similarity import nearest_neighbours
 from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.settings import Settings
@@ -25,16 +28,32 @@ class View:
     loops: int = 0
 
 
+# Edge flips leave the features the same object, so their view is found once for as long as they live.
+_feature_views: WeakKeyDictionary[SparseMatrix, dict[tuple, View]] = WeakKeyDictionary()
+
+
 def within_hops(graph: Graph, hops: int) -> SparseMatrix:
     """Joins each node to every other that it reaches in at most `hops` steps."""
     step = graph.normalized.to_scipy().astype(bool)
     reach = step
     for _ in range(hops - 1):
         entries = (reach @ (graph.degree.cpu().numpy() + 1)).clip(max=graph.num_nodes).sum()
-        require_memory(entries * BYTES_PER_ENTRY, graph.device, "GNAT's topology view", "lower defender.k_t")
+        require_memory(entries * BYTES_PER_ENTRY, graph.device, "GNAT's topology view", "set defender.max_reach=16")
         reach = reach @ step
     matrix = SparseMatrix.from_scipy(reach, graph.device)
     return matrix.filtered(matrix.row != matrix.col)
+
+
+def sampled_reach(graph: Graph, hops: int, walks: int) -> SparseMatrix:
+    """The edges, and from each node the ends of `walks` random walks for each further hop."""
+    adjacency, source = graph.adjacency, generator(0)
+    starts = (graph.degree > 0).nonzero()[:, 0].repeat(walks)
+    ends, pairs = starts, [graph.edges]
+    for hop in range(hops):
+        draws = torch.randint(2**62, ends.shape, generator=source, device="cpu").to(graph.device)
+        ends = adjacency.col[adjacency.pattern.crow[ends] + draws % graph.degree[ends]]
+        pairs += [torch.stack([starts, ends], 1)] * (hop > 0)
+    return simple_adjacency(torch.cat(pairs), graph.num_nodes)
 
 
 def union(matrices: list[SparseMatrix]) -> SparseMatrix:
@@ -53,20 +72,41 @@ class ViewSettings(Settings):
     k_t: NonNegativeInt = 2
     k_f: NonNegativeInt = 15
     k_e: NonNegativeInt = 10
+    max_reach: PositiveInt | None = None
+    """Bounds the topology view to this many random walks from each node. None: every node within k_t hops."""
+    neighbour_search: Literal["exact", "approximate"] = "exact"
 
-    def build_views(self, graph: Graph) -> list[View]:
+    def topology_view(self, graph: Graph) -> View:
+        return View(sampled_reach(graph, self.k_t, self.max_reach) if self.max_reach else within_hops(graph, self.k_t))
+
+    def feature_view(self, x: SparseMatrix) -> View:
+        known = _feature_views.setdefault(x, {})
+        if (key := (type(self).neighbour_space, self.k_f, self.neighbour_search)) not in known:
+            search = nearest_neighbours if self.neighbour_search == "exact" else approximate_neighbours
+            known[key] = View(union([search(self.neighbour_space(x), self.k_f)]))
+        return known[key]
+
+    def neighbour_space(self, x: SparseMatrix) -> SparseMatrix:
+        """The features whose cosines define the feature view."""
+        return x
+
+    def lettered_views(self, graph: Graph) -> dict[str, View]:
         letters = self.views or ("te" if graph.has_identity_features else "tfe")
-        views = []
+        views = {}
         if "t" in letters and self.k_t:
-            views.append(View(within_hops(graph, self.k_t)))
+            views["t"] = self.topology_view(graph)
         if "f" in letters and self.k_f:
             if graph.has_identity_features:
                 raise NotApplicable("no two nodes share a feature, so there is no feature view")
-            views.append(View(union([nearest_neighbours(graph.x, self.k_f)])))
+            views["f"] = self.feature_view(graph.x)
         if "e" in letters and self.k_e:
-            views.append(View(graph.adjacency, self.k_e))
+            views["e"] = View(graph.adjacency, self.k_e)
         if not views:
             raise NotApplicable(f"GNAT has no view left: k is 0 for each of the views '{letters}'")
+        return views
+
+    def build_views(self, graph: Graph) -> list[View]:
+        views = list(self.lettered_views(graph).values())
         if self.merge:
             return [View(union([view.adjacency for view in views]), sum(view.loops for view in views))]
         return views

@@ -102,6 +102,9 @@ class Dataset:
         train, val = self.split.train, self.split.val
         return Task(graph or self.graph, self.num_classes, train, self.labels[train], val, self.labels[val])
 
+    def with_graph(self, graph: Graph) -> Dataset:
+        return replace(self, graph=graph)
+
     def to(self, device: torch.device | str) -> Dataset:
         graph = self.graph.to(device)
         if graph is self.graph:

@@ -33,6 +33,11 @@ def uniform(shape: tuple[int, ...], bound: float, source: torch.Generator) -> Te
     return torch.empty(shape, device="cpu").uniform_(-bound, bound, generator=source)
 
 
+def gumbel(like: Tensor, source: torch.Generator) -> Tensor:
+    """Noise that turns taking the largest scores into sampling from their softmax."""
+    return -torch.empty(like.shape, device="cpu").exponential_(generator=source).log().to(like)
+
+
 def sample_indices(size: int, count: int, source: torch.Generator) -> Tensor:
     """`count` distinct numbers below `size`, in random order."""
     return torch.randperm(size, generator=source, device="cpu")[:count]

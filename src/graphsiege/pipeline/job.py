@@ -1,11 +1,13 @@
 """One job, from its settings to its folder."""
 
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 from pytorch_lightning.loggers import Logger
 
+from graphsiege.data.downloads import default_data_dir
 from graphsiege.data.source import Source
 from graphsiege.defenses.defender import Defender
 from graphsiege.errors import NotApplicable
@@ -20,6 +22,10 @@ from graphsiege.store.cache import content_key, locked_entry
 from graphsiege.store.failure import recorded
 from graphsiege.store.record import Record, clear_job
 from graphsiege.training.trainer import TrainerOptions, choose_device
+
+log = logging.getLogger(__name__)
+# The data set of the last job, which the next one in a sweep mostly shares.
+_latest: dict[str, Dataset] = {}
 
 
 class Job(Settings):
@@ -63,8 +69,15 @@ class Job(Settings):
         return record
 
     def load(self) -> Dataset:
-        source = self.dataset
-        return source.load(self.data_dir, self.split_seed) if isinstance(source, Source) else source
+        if isinstance(self.dataset, Dataset):
+            return self.dataset
+        key = content_key(self.dataset, self.data_dir or default_data_dir(), self.split_seed)
+        if key not in _latest:
+            _latest.clear()
+            _latest[key] = dataset = self.dataset.load(self.data_dir, self.split_seed)
+            if dataset.notes:
+                log.info("Data check:\n%s\n", "\n".join(f"  {note}" for note in dataset.notes))
+        return _latest[key]
 
     def _evaluate(
         self, dataset: Dataset, plan: AttackPlan, poison: PoisonCallback, options: TrainerOptions

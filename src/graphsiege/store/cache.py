@@ -37,7 +37,10 @@ def _content(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return fingerprint(value)
     if isinstance(value, Path):
-        return hashlib.sha256(value.expanduser().read_bytes()).hexdigest()
+        if not value.expanduser().is_file():
+            return str(value.resolve())
+        with value.expanduser().open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if hasattr(value, "__qualname__") and not getattr(value, "__closure__", None):

@@ -2,6 +2,7 @@
 
 import signal
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -23,10 +24,14 @@ class Model:
 
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:
         """[nodes, runs, classes] on `graph`, which is the one trained on by default."""
-        first = self.groups[0]
-        inputs = first.inputs_for(graph or first.task.graph)
-        nodes = torch.arange(first.task.graph.num_nodes, device=first.task.graph.device)
-        return torch.cat([group.logits(inputs, nodes) for group in self.groups], 1).log_softmax(-1)
+        graph = graph or self.groups[0].task.graph
+        nodes = torch.arange(graph.num_nodes, device=self.groups[0].task.graph.device)
+        logits = []
+        for _, same in groupby(self.groups, lambda group: id(group.recipe)):
+            groups = list(same)
+            inputs = groups[0].inputs_for(graph)
+            logits += [group.logits(inputs, nodes) for group in groups]
+        return torch.cat(logits, 1).log_softmax(-1)
 
     def predict(self, graph: Graph | None = None) -> Tensor:
         """Classes [runs, nodes]."""
@@ -49,7 +54,7 @@ def fit(
     seeds = [derive_seed(seed, run) for run in range(runs)]
     groups: list[DefenderModule] = []
     while seeds:
-        group = module(recipe, seeds, groups[0].inputs if groups else None)
+        group = module(recipe, seeds, groups[-1] if groups else None)
         on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             options.trainer(recipe.epochs).fit(group, datamodule=data)

@@ -34,26 +34,27 @@ def accuracies(logits: Tensor, labels: Tensor) -> Tensor:
 class DefenderModule(LightningModule):
     """Trains as many of the seeds' runs at once as memory allows, on the task of the trainer's data module.
 
-    `inputs` is the prepared graph, if an earlier group of runs has made it already.
+    `earlier` is a group of runs that has trained already, whose prepared graph may be used again.
     """
 
     network: Network
 
-    def __init__(self, recipe: Recipe, seeds: Sequence[int], inputs: Any = None) -> None:
+    def __init__(self, recipe: Recipe, seeds: Sequence[int], earlier: "DefenderModule | None" = None) -> None:
         super().__init__()
         self.recipe = recipe
         self.seeds = seeds
-        self.inputs = inputs
+        # Not an attribute of its own, which would make its weights a part of this module.
+        self._prepared = (earlier.recipe, earlier.inputs) if earlier else (None, None)
 
     def setup(self, stage: str) -> None:
         # Lightning calls this again before testing, which must not replace the trained weights.
         if hasattr(self, "network"):
             return
         # Callbacks have been set up by now, so this is the attacked graph.
-        self.task: Task = self.trainer.datamodule.task  # type: ignore[attr-defined]
-        graph = self.task.graph
-        if self.inputs is None:
-            self.inputs = self.recipe.prepare(graph)
+        task: Task = self.trainer.datamodule.task  # type: ignore[attr-defined]
+        self.recipe, self.task = self.recipe.specialised(task, self.seeds[0])
+        graph, (recipe, inputs) = task.graph, self._prepared
+        self.inputs: Any = inputs if recipe is self.recipe else self.recipe.prepare(graph)
         room = min(GROUP_BYTES, available_bytes(graph.device) / 2)
         self.seeds = self.seeds[: max(1, int(room // self.recipe.bytes_per_run(self.task, self.inputs)))]
         self.network = self.recipe.network(self.task, self.inputs, Replicas(self.seeds, graph.device))
@@ -62,10 +63,10 @@ class DefenderModule(LightningModule):
         self.val_focus = self.network.focus(self.inputs, self.task.val)
 
     def configure_optimizers(self) -> Any:
-        return self.recipe.optimizer(self.network.parameters())
+        return self.recipe.make_optimizer(self.network.parameters())
 
     def training_step(self, batch: Batch, _: int) -> Tensor | None:
-        losses = cross_entropies(self.network(self.train_focus), batch.y) + self.network.penalty()
+        losses = cross_entropies(self.network(self.train_focus), self.task.train_labels) + self.network.penalty()
         if not losses.isfinite().all():
             raise InputError(
                 f"the training loss is not finite in epoch {self.current_epoch + 1}; "
@@ -101,8 +102,7 @@ class DefenderModule(LightningModule):
             self.logger.log_metrics(means, step=self.current_epoch)
 
     def inputs_for(self, graph: Graph) -> Any:
-        known = graph is self.task.graph or graph.fingerprint == self.task.graph.fingerprint
-        return self.inputs if known else self.recipe.prepare(graph.to(self.task.graph.device))
+        return self.inputs if graph is self.task.graph else self.recipe.prepare(graph.to(self.task.graph.device))
 
     @torch.no_grad()
     def logits(self, inputs: Any, nodes: Tensor) -> Tensor:

@@ -28,6 +28,10 @@ class Recipe(Settings):
     select: Criterion = "either"
     """Which validation record makes an epoch the best so far: a new lowest loss, highest accuracy, or either."""
 
+    def specialised(self, task: Task, seed: int) -> tuple["Recipe", Task]:
+        """What to train, and on what. A method in stages runs the earlier ones here, for each group of runs."""
+        return self, task
+
     @abstractmethod
     def prepare(self, graph: Graph) -> Any:
         """The network's inputs. Called once for all runs, and again to predict on another graph."""
@@ -36,7 +40,7 @@ class Recipe(Settings):
     def network(self, task: Task, inputs: Any, replicas: Replicas) -> Network:
         """Untrained weights for the given runs."""
 
-    def optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         """It must treat each entry on its own, as Adam does, or the runs would influence each other."""
         return torch.optim.Adam(parameters, lr=self.lr, weight_decay=self.weight_decay, fused=True)
 

@@ -20,6 +20,24 @@ def require_table_memory(state: Snapshot, rows: int, hops: int, method: str, ins
     require_memory(entries * state.degree.element_size(), state.degree.device, method, instead)
 
 
+def require_thin_memory(state: Snapshot, rows: int, hops: int, method: str) -> None:
+    entries = state.num_nodes * min(rows, state.x.shape[1]) * (2 * hops + 3) + 4 * rows * state.x.shape[1]
+    require_memory(entries * state.degree.element_size(), state.degree.device, method, "use fewer features")
+
+
+def thin_factors(state: Snapshot, nodes: Tensor, hops: int, gradient: Tensor) -> list[DenseFactor]:
+    """The same gradient from scratch, with M split as (G)(Xᵀ) if there are fewer features than rows."""
+    if len(nodes) > state.x.shape[1]:
+        left = gradient.new_zeros(state.x.shape).index_copy_(0, nodes, gradient)
+        right = state.x.dense * state.scale
+    else:
+        left, right = state.influence(nodes, 0), (state.x @ gradient.T).mul_(state.scale)
+    lefts, rights = [left.mul_(state.scale)], [right]
+    for _ in range(hops - 1):
+        lefts, rights = [*lefts, state.walk @ lefts[-1]], [state.walk @ rights[0], *rights]
+    return list(map(DenseFactor, lefts, rights))
+
+
 class EmbeddingTable:
     """The matrices M Â^m r, each |S| x N, kept up to date as rows of G and parts of the graph change."""
 

@@ -39,6 +39,11 @@ class DenseFactor:
         total = left @ self.right.T if total is None else total.addmm_(left, self.right.T)
         return total.addmm_(right, self.left.T)
 
+    def block(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """F + Fᵀ at those rows and columns."""
+        left, right = (side.index_select(0, columns).T for side in (self.left, self.right))
+        return (self.left.index_select(0, rows) @ right).addmm_(self.right.index_select(0, rows), left)
+
     def row_bounds(self) -> Tensor:
         by_sign = torch.maximum(self.left * self.right.amax(0), self.left * self.right.amin(0)).sum(1)
         return by_sign.minimum(self.left.norm(dim=1) * self.right.norm(dim=1).max())

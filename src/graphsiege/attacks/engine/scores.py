@@ -13,22 +13,22 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.factors import Factor
+from graphsiege.attacks.engine.factors import DenseFactor, Factor
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.errors import InputError
 from graphsiege.graph.sparse import Pattern
 
 
 class PairGradient:
-    """g for every pair of nodes. `factors` add up to F; `node_term` is added to t."""
+    """g for every pair of nodes. `factors` add up to F;"""
 
-    def __init__(self, state: Snapshot, factors: Sequence[Factor], node_term: Tensor | float = 0.0) -> None:
+    def __init__(self, state: Snapshot, factors: Sequence[Factor]) -> None:
         self.factors = factors
         looped = state.looped
         self._on_edges = self._on(looped.pattern)
         weighted = self._on_edges * looped.values
         both_ways = looped.with_values(weighted).row_sums() + looped.column_sums(weighted)
-        self.node_term = both_ways.div_(state.degree).mul_(-0.5).add_(node_term)
+        self.node_term = both_ways.div_(state.degree).mul_(-0.5)
         self._edges = looped.pattern
         if not self.node_term.sum().isfinite():
             raise InputError("the attack's gradient is not finite; scale the features to values around 1")
@@ -44,6 +44,14 @@ class PairGradient:
             total = factor.add_rows(nodes, total)
         assert total is not None
         return total.add_(self.node_term).add_(self.node_term.index_select(0, nodes)[:, None])
+
+    def block(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """[rows, columns], for dense factors."""
+        total = self.node_term[rows, None] + self.node_term[columns]
+        for factor in self.factors:
+            assert isinstance(factor, DenseFactor)
+            total += factor.block(rows, columns)
+        return total
 
     def bounds(self) -> Tensor:
         """u, with g_ij ≤ u_i + u_j."""

@@ -49,7 +49,7 @@ class Snapshot:
         signal = signal * self.scale
         for _ in range(hops):
             signal = self.walk @ signal
-        return signal / self.scale
+        return signal.div_(self.scale)
 
     def influence(self, nodes: Tensor, hops: int) -> Tensor:
         """The columns `nodes` of Â^hops, dense."""
@@ -57,7 +57,10 @@ class Snapshot:
         return self.propagate(one_hot, hops)
 
     def embed(self, nodes: Tensor, hops: int) -> Tensor:
-        """The rows `nodes` of Â^hops X."""
+        """The rows `nodes` of Â^hops X, by way of N x nodes or N x features, whichever is smaller."""
+        if len(nodes) > self.x.shape[1]:
+            near = self.walk.rows(nodes).scaled(self.degree.sqrt().index_select(0, nodes), self.scale[:, 0])
+            return near @ self.propagate(self.x.dense, hops - 1)
         return (self.x_t @ self.influence(nodes, hops)).T.contiguous()
 
     def after(self, flips: Flips) -> Snapshot:

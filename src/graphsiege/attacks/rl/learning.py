@@ -58,10 +58,6 @@ class Policy(nn.Module):
     def glorot(self, inputs: int, outputs: int) -> nn.Parameter:
         return nn.Parameter(uniform((inputs, outputs), (6 / (inputs + outputs)) ** 0.5, self.source))
 
-    def gumbel(self, like: Tensor) -> Tensor:
-        """Noise that turns taking the largest scores into sampling from their softmax."""
-        return -torch.empty(like.shape, device="cpu").exponential_(generator=self.source).log().to(like)
-
     def play(self, environment: Environment, elapsed: float) -> Tensor | None:
         """Plays an episode, `elapsed` of the way through training, and returns the loss if there was any choice."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
 from graphsiege.attacks.threat import Knowledge
+from graphsiege.graph.randomness import gumbel
 from graphsiege.graph.stacked import picker
 
 
@@ -67,14 +68,14 @@ class RewiringPolicy(Policy):
         edges = edges[rules.allows(edges)]
         by_edge = self.score(states, edges, 0).log_softmax(0)
         # Some will find no third node or share a node with an earlier one.
-        drawn = (by_edge.detach() + self.gumbel(by_edge)).topk(min(4 * count, len(edges))).indices
+        drawn = (by_edge.detach() + gumbel(by_edge, self.source)).topk(min(4 * count, len(edges))).indices
         action, additions = _two_hops(state, edges[drawn, 0])
         allowed = rules.allows(additions) & (rules.room[additions[:, 0]] > 1) & ~state.looped.has(*additions.T)
         action, additions = action[allowed], additions[allowed]
         if not len(action):
             return None
         by_third = self.score(states, additions, 1)
-        picked = best_in_groups(by_third.detach() + self.gumbel(by_third), action)
+        picked = best_in_groups(by_third.detach() + gumbel(by_third, self.source), action)
         triples = torch.cat([edges[drawn[action[picked]]], additions[picked, 1:]], 1)
         kept = _disjoint(triples, count)
         among = by_third.masked_fill(action != action[picked[kept], None], -math.inf).logsumexp(1)

@@ -9,6 +9,7 @@ from torch import Tensor
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
 from graphsiege.attacks.threat import Knowledge
+from graphsiege.graph.randomness import gumbel
 from graphsiege.graph.stacked import picker
 
 FINAL_EXPLORATION = 0.05
@@ -55,7 +56,7 @@ class QPolicy(Policy):
 
     def pick(self, values: Tensor, groups: Tensor, exploration: float) -> Tensor:
         draws = torch.rand(int(groups.max()) + 1, generator=self.source, device="cpu").to(values)
-        return best_in_groups(torch.where(draws[groups] < exploration, self.gumbel(values), values), groups)
+        return best_in_groups(torch.where(draws[groups] < exploration, gumbel(values, self.source), values), groups)
 
     def play(self, environment: Environment, elapsed: float) -> Tensor | None:
         targets, budgets = environment.knowledge.required_targets()

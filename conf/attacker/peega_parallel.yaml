@@ -1,0 +1,9 @@
+_target_: graphsiege.attacks.peega_parallel.PeegaParallel
+nodes: train
+sample_share: 0.1
+lam: 0.02
+p: auto
+depth: 2
+round_share: 0.25
+partners: 2560
+temperature: 0.0

@@ -1,0 +1,1 @@
+"""The attack that knows the defender."""

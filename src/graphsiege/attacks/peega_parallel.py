@@ -1,0 +1,48 @@
+"""PEEGA with many flips per gradient, which its paper leaves as future work."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.embedding import require_thin_memory, thin_factors
+from graphsiege.attacks.engine.rounds import RoundsAttacker
+from graphsiege.attacks.engine.scores import PairGradient
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.peega import PeegaSettings
+from graphsiege.attacks.peega_loss import PeegaLoss
+from graphsiege.attacks.rules import Rules
+from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.graph.flips import Flips
+
+
+class PeegaParallel(RoundsAttacker, PeegaSettings):
+    """PEEGA's loss under the search in rounds, on edges alone. An approximation, for large graphs."""
+
+    round_share: Annotated[float, Field(gt=0, le=1)] = 0.25
+
+    @property
+    def threat(self) -> ThreatModel:
+        return ThreatModel(split=self.nodes == "train")
+
+    def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
+        require_thin_memory(state, len(nodes), self.depth, "peega_parallel")
+        objective = ParallelObjective(state, self.loss(knowledge, state, nodes), nodes, self.depth)
+        return self.search(objective, nodes, Rules(knowledge.graph, constraints), budget, seed)
+
+
+class ParallelObjective:
+    def __init__(self, state: Snapshot, loss: PeegaLoss, nodes: Tensor, hops: int) -> None:
+        self.state, self.loss, self.nodes, self.hops = state, loss, nodes, hops
+
+    def apply(self, flips: Flips) -> None:
+        self.state = self.state.after(flips)
+
+    def pair_gradient(self, step: int) -> PairGradient:
+        if step:
+            self.loss.embedding.copy_(self.state.embed(self.nodes, self.hops))
+        gradient = self.loss.gradient(torch.arange(len(self.nodes), device=self.nodes.device))
+        return PairGradient(self.state, thin_factors(self.state, self.nodes, self.hops, gradient))

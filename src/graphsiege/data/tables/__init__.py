@@ -1,0 +1,1 @@
+"""Users' own graphs, as an edge table and a node table."""

@@ -1,0 +1,116 @@
+"""GNAT that also removes edges."""
+
+from dataclasses import replace
+
+import torch
+from pydantic import InstanceOf, NonNegativeInt, PositiveInt
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from graphsiege.defenses.gnat import Gnat
+from graphsiege.defenses.svd import leading_eigenpairs
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.normalize import inverse_sqrt
+from graphsiege.graph.reduction import tf_idf
+from graphsiege.graph.similarity import pair_products
+from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.networks.gcn import Views
+from graphsiege.settings import Share
+from graphsiege.training.fit import Model, fit
+
+
+class GnatPlus(Gnat):
+    """A small GNAT teaches the next: edges whose ends it finds unlike go, and its surest predictions become labels.
+
+    The runs that train together share their teachers, so their spread leaves out the teachers' own.
+    """
+
+    stages: NonNegativeInt = 2
+    teacher_runs: PositiveInt = 2
+    disagreement: Share = 0.3
+    """An edge is in doubt if the cosine of its ends' predicted probabilities is below this."""
+    dissimilar_share: Share = 0.8
+    """A doubted edge goes if its ends' features are less alike than those of this share of all edges."""
+    labelled_share: Share = 0.5
+    """The surest share of each predicted class is trained on."""
+
+    def specialised(self, task: Task, seed: int) -> tuple["Stage", Task]:
+        # Identity features let a model memorise poisoned training nodes, and a spectral embedding does not.
+        ranks = (0, task.num_classes) if task.graph.has_identity_features else (0,)
+        stages = [Stage(**dict(self), spectral_rank=rank) for rank in ranks]
+        stage, taught = stages[-1], task
+        for number in range(self.stages):
+            teachers = [(fit(stage, taught, runs=self.teacher_runs, seed=seed + number), stage) for stage in stages]
+            teacher, stage = max(reversed(teachers), key=lambda pair: _validation_hits(pair[0], task))
+            stage = stage.replace(teacher=teacher)
+            stages, taught = [stage], self._self_labelled(task, teacher.log_probabilities().exp().mean(1))
+        return stage, taught
+
+    def _self_labelled(self, task: Task, beliefs: Tensor) -> Task:
+        sureness, classes = beliefs.max(1)
+        # Validation nodes stay out, or they could no longer choose the epoch.
+        free = torch.ones_like(classes, dtype=torch.bool).index_fill_(0, torch.cat([task.train, task.val]), False)
+        chosen = []
+        for label in range(task.num_classes):
+            members = (free & (classes == label)).nonzero()[:, 0]
+            chosen.append(members[sureness[members].topk(int(self.labelled_share * len(members))).indices])
+        nodes = torch.cat(chosen)
+        return replace(
+            task, train=torch.cat([task.train, nodes]), train_labels=torch.cat([task.train_labels, classes[nodes]])
+        )
+
+    def distrusted_edges(self, model: Model, graph: Graph) -> Tensor:
+        stage = model.groups[0].recipe
+        assert isinstance(stage, Stage)
+        return graph.edges[stage.distrusts(graph)]
+
+
+def _validation_hits(model: Model, task: Task) -> int:
+    return int((model.predict()[:, task.val] == task.val_labels).sum())
+
+
+class Stage(GnatPlus):
+    """One GNAT in the chain, on the graph that its teacher has pruned."""
+
+    teacher: InstanceOf[Model] | None = None
+    spectral_rank: NonNegativeInt = 0
+
+    def specialised(self, task: Task, seed: int) -> tuple["Stage", Task]:
+        return self, task
+
+    def features(self, graph: Graph) -> SparseMatrix:
+        if not self.spectral_rank:
+            return graph.x
+        # Adding the mean degree keeps the eigenvectors off small dangling parts of the graph.
+        scale = inverse_sqrt(graph.degree + graph.degree.float().mean())
+        _, vectors = leading_eigenpairs(
+            graph.adjacency.scaled(scale, scale), min(self.spectral_rank, graph.num_nodes - 1), "LA"
+        )
+        # An eigenvector's sign is arbitrary, and must not change between the graphs trained and tested on.
+        return SparseMatrix.from_dense(normalize(vectors * vectors.pow(3).sum(0).sign()))
+
+    def neighbour_space(self, x: SparseMatrix) -> SparseMatrix:
+        return tf_idf(x)
+
+    def beliefs(self, graph: Graph) -> Tensor:
+        """The teacher's class probabilities, as rows of length 1."""
+        assert self.teacher
+        return normalize(self.teacher.log_probabilities(graph).exp().mean(1))
+
+    def similarity_ceiling(self, similarities: Tensor) -> Tensor:
+        return similarities.kthvalue(max(1, round(self.dissimilar_share * len(similarities)))).values
+
+    def distrusts(self, graph: Graph) -> Tensor:
+        """A mask of the edges."""
+        if self.teacher is None or not graph.num_edges:
+            return torch.zeros_like(graph.edges[:, 0], dtype=torch.bool)
+        doubted = self.beliefs(graph)[graph.edges].prod(1).sum(1) < self.disagreement
+        similarities = pair_products(tf_idf(graph.x), graph.edges)
+        return doubted & (similarities <= self.similarity_ceiling(similarities))
+
+    def pruned(self, graph: Graph) -> Graph:
+        return Graph.build(graph.edges[~self.distrusts(graph)], graph.num_nodes, self.features(graph))
+
+    def inputs(self, graph: Graph) -> Views:
+        return super().inputs(self.pruned(graph))

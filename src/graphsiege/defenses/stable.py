@@ -1,0 +1,128 @@
+"""STABLE."""
+
+import math
+
+import torch
+from pydantic import InstanceOf, NonNegativeFloat, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize, prelu
+
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.graph.dataset import Task
+from graphsiege.graph.graph import Graph, simple_adjacency
+from graphsiege.graph.memory import block_rows
+from graphsiege.graph.normalize import normalized, with_loops
+from graphsiege.graph.randomness import generator, sample_indices, uniform
+from graphsiege.graph.similarity import binarized, jaccard
+from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.networks.gcn import Views
+from graphsiege.settings import Share
+
+RESTORED_SHARE = 0.2
+ENCODER_LR = 1e-3
+ENCODER_PATIENCE = 20
+
+
+class Encoder(nn.Module):
+    """One graph convolution, trained to tell its embeddings from those of shuffled features."""
+
+    def __init__(self, features: int, width: int, source: torch.Generator) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(uniform((features, width), (6 / (features + width)) ** 0.5, source))
+        self.bilinear = nn.Parameter(uniform((width, width), (6 / (width * width + width)) ** 0.5, source))
+        self.bias, self.offset = (nn.Parameter(torch.zeros(size, device="cpu")) for size in (width, 1))
+        self.slope = nn.Parameter(torch.full((1,), 0.25, device="cpu"))
+
+    def forward(self, propagation: SparseMatrix, projected: Tensor) -> Tensor:
+        return prelu((propagation @ projected).add_(self.bias), self.slope)
+
+    def loss(self, x: SparseMatrix, main: SparseMatrix, views: list[SparseMatrix], shuffle: Tensor) -> Tensor:
+        projected = x @ self.weight
+        summary = sum(self(view, projected).mean(0).sigmoid() for view in views)
+        direction = self.bilinear @ summary
+        real, fake = (
+            self(main, rows) @ direction + len(views) * self.offset
+            for rows in (projected, projected.index_select(0, shuffle))
+        )
+        return binary_cross_entropy_with_logits(torch.cat([real, -fake]), real.new_ones(2 * len(real)))
+
+
+class Stable(Gcn):
+    """Li et al. (KDD 2022): learn embeddings without labels, rebuild the graph from them, and train a GCN on both."""
+
+    jaccard_threshold: Share = 0.03
+    cosine_threshold: Share = 0.1
+    k: NonNegativeInt = 3
+    alpha: float = 0.3
+    """Edges are weighted by (d_i d_j)^alpha."""
+    beta: NonNegativeFloat = 2.0
+    """The encoder's weight for self-loops."""
+    width: PositiveInt = 512
+    encoder_epochs: PositiveInt = 10_000
+
+    def trusted(self, graph: Graph) -> Tensor:
+        """A mask of the edges. Without shared features none can be judged, and all stay."""
+        threshold = 0 if graph.has_identity_features else self.jaccard_threshold
+        return jaccard(graph.x, graph.edges) >= threshold
+
+    @torch.enable_grad()
+    def specialised(self, task: Task, seed: int) -> tuple["EncodedStable", Task]:
+        graph = self.cleaned(task.graph)
+        source, size, trusted = generator(seed, 1), graph.num_nodes, self.trusted(graph)
+        kept, removed = graph.edges[trusted], graph.edges[~trusted]
+        restored = (sample_indices(len(removed), int(RESTORED_SHARE * len(removed)), source) for _ in range(2))
+        views = [
+            normalized(simple_adjacency(torch.cat([kept, removed[some]]), size), self.beta + 1) for some in restored
+        ]
+        main, encoder = (
+            normalized(simple_adjacency(kept, size), self.beta),
+            Encoder(graph.num_features, self.width, source).to(graph.device),
+        )
+        optimizer = torch.optim.Adam(encoder.parameters(), lr=ENCODER_LR, fused=True)
+        lowest, best_epoch, best = math.inf, 0, encoder.state_dict()
+        for epoch in range(self.encoder_epochs):
+            loss = encoder.loss(graph.x, main, views, sample_indices(size, size, source).to(graph.device))
+            if loss.item() < lowest:
+                lowest, best_epoch, best = (
+                    loss.item(),
+                    epoch,
+                    {name: value.clone() for name, value in encoder.state_dict().items()},
+                )
+            elif epoch - best_epoch >= ENCODER_PATIENCE:
+                break
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        encoder.load_state_dict(best)
+        return EncodedStable(**dict(self), encoder=encoder.requires_grad_(False)), task
+
+    def bytes_per_run(self, task: Task, inputs: Views) -> float:
+        # Each run has an encoder, and so a graph, of its own. Sharing one would understate the spread.
+        return float("inf")
+
+
+class EncodedStable(Stable):
+    encoder: InstanceOf[Encoder]
+
+    def inputs(self, graph: Graph) -> Views:
+        main = normalized(simple_adjacency(graph.edges[self.trusted(graph)], graph.num_nodes), self.beta)
+        embedding = self.encoder(main, graph.x @ self.encoder.weight)
+        looped = with_loops(self.rebuilt(graph, normalize(embedding)))
+        scale = looped.row_sums().pow(self.alpha)
+        weighted = looped.scaled(scale, scale)
+        return Views(
+            SparseMatrix.from_dense(embedding),
+            (weighted if self.alpha == -0.5 else weighted.scaled(1 / weighted.row_sums()),),
+        )
+
+    def rebuilt(self, graph: Graph, unit: Tensor) -> SparseMatrix:
+        """The edges between similar nodes, and directed ones to each node's k most similar, itself counted."""
+        kept = graph.adjacency.filtered(graph.adjacency.pattern.sample(unit, unit) > self.cosine_threshold)
+        eligible = (kept.pattern.counts > 1).nonzero()[:, 0]
+        k = min(self.k, len(eligible))
+        nearest = torch.cat(
+            [eligible[(rows @ unit[eligible].T).topk(k).indices] for rows in unit.split(block_rows(len(unit)))]
+        )
+        nodes = torch.arange(len(unit), device=unit.device).repeat_interleave(k)
+        joined = kept + SparseMatrix.from_entries(nodes, nearest.flatten(), unit.new_ones(len(nodes)), kept.shape)
+        return binarized(joined.filtered(joined.row != joined.col))

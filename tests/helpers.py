@@ -1,0 +1,78 @@
+"""Small graphs and shortcuts that many tests share."""
+
+import contextlib
+import io
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest import mock
+
+import torch
+from hydra import compose, initialize_config_dir
+from hydra.utils import instantiate
+
+from graphsiege.attacks.threat import Knowledge
+from graphsiege.cli.main import conf_dir, main
+from graphsiege.data.synthetic import Synthetic
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.sparse import SparseMatrix
+
+ROOT = Path(__file__).parents[1]
+TINY = ["dataset.num_nodes=120", "dataset.num_classes=3", "dataset.num_features=30", "runs=2"]
+QUICK = [*TINY, "defender.epochs=8", "logger=none"]
+
+
+def generated(**settings):
+    return Synthetic(**settings).load()
+
+
+def graph_of(pairs, size, x=None):
+    x = None if x is None else SparseMatrix.from_dense(torch.as_tensor(x, dtype=torch.float32))
+    return Graph.build(torch.tensor(pairs, dtype=torch.long).view(-1, 2), size, x)
+
+
+def in_double(dataset):
+    graph = dataset.graph
+    return replace(
+        dataset, graph=Graph.build(graph.edges, graph.num_nodes, graph.x.with_values(graph.x.values.double()))
+    )
+
+
+def without_features(dataset):
+    return dataset.with_graph(Graph.build(dataset.graph.edges, dataset.graph.num_nodes))
+
+
+def knowledge_of(attacker, dataset, *more):
+    return Knowledge.granted(attacker.threat, dataset, *more)
+
+
+def options(group):
+    return sorted(path.stem for path in (conf_dir() / group).glob("*.yaml"))
+
+
+def configured(group, name, *overrides):
+    """The object that `group=name` makes on the command line."""
+    with initialize_config_dir(str(conf_dir()), version_base="1.3"):
+        return instantiate(compose("config", [f"{group}={name}", *overrides])[group], _convert_="all")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+def command(*arguments, entry=main):
+    """Runs a command in this process, which saves importing PyTorch again."""
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    with (
+        mock.patch.object(sys, "argv", ["graphsiege", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            entry()
+        except SystemExit as stop:
+            code = stop.code
+    return Outcome(code, out.getvalue(), err.getvalue())
