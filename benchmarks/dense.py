@@ -5,9 +5,10 @@ from torch.nn.functional import cross_entropy, pairwise_distance
 
 
 def normalize(adjacency):
-    looped = adjacency + torch.eye(len(adjacency), dtype=adjacency.dtype)
-    scale = looped.sum(1).rsqrt()
-    return scale[:, None] * looped * scale
+    scale = (adjacency.sum(1) + 1).rsqrt()
+    normalized = scale[:, None] * adjacency * scale
+    normalized.diagonal().add_(scale.square())
+    return normalized
 
 
 def embed(adjacency, x, rows, depth=2):
@@ -59,6 +60,12 @@ def flip_scores(loss, adjacency, x):
         return pairs.fill_diagonal_(-torch.inf), by_x * (1 - 2 * x)
 
 
+def best(scores):
+    """The place of the largest entry, by way of the row maxima, which is faster than one argmax."""
+    row = int(scores.amax(1).argmax())
+    return row * scores.shape[1] + int(scores[row].argmax())
+
+
 def greedy(loss, adjacency, x, budget):
     """Algorithm 1. Returns the attacked adjacency and features."""
     adjacency, x = adjacency.clone(), x.clone()
@@ -68,10 +75,10 @@ def greedy(loss, adjacency, x, budget):
         for scores, done in ((pairs, pairs_done), (entries, entries_done)):
             scores.view(-1)[done] = -torch.inf
         if pairs.max() >= entries.max():
-            i, j = divmod(int(pairs.argmax()), len(x))
+            i, j = divmod(best(pairs), len(x))
             adjacency[i, j] = adjacency[j, i] = 1 - adjacency[i, j]
             pairs_done += [i * len(x) + j, j * len(x) + i]
         else:
-            entries_done.append(int(entries.argmax()))
+            entries_done.append(best(entries))
             x.view(-1)[entries_done[-1]] = 1 - x.view(-1)[entries_done[-1]]
     return adjacency, x

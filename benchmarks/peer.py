@@ -109,22 +109,26 @@ class Peer:
             self.train,
         )
 
-    def metattack(self, flips, name="Metattack"):
-        attack = getattr(module("global_attack"), name)(
+    def metattack(self, flips):
+        attack = module("global_attack").Metattack(
             self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=0, device="cpu"
         )
         unlabelled = np.union1d(self.val, self.test)
         return lambda: attack.attack(*self._dense_inputs(), unlabelled, flips, ll_constraint=False)
 
+    def _descent(self, kind, budget, epochs):
+        attack = getattr(module("global_attack"), kind)(self._surrogate(), self.nodes, device="cpu")
+        # MinMax's loop is fixed at 200 rounds, so the progress bar that wraps it is made to cut it short.
+        module("global_attack.topology_attack").tqdm = lambda rounds: rounds[:epochs]
+        # The final rounding happens once, and must not be scaled up with the steps.
+        attack.random_sample = lambda *_: None
+        return lambda: attack.attack(*self._dense_inputs(), budget)
+
     def pgd(self, budget, epochs):
-        attack = module("global_attack").PGDAttack(self._surrogate(), self.nodes, device="cpu")
-        return lambda: attack.attack(*self._dense_inputs(), budget, epochs=epochs)
+        return self._descent("PGDAttack", budget, epochs)
 
     def minmax(self, budget, epochs):
-        # Its loop is fixed at 200 rounds, so the progress bar that wraps the loop is made to cut it short.
-        module("global_attack.topology_attack").tqdm = lambda rounds: rounds[:epochs]
-        attack = module("global_attack").MinMax(self._surrogate(), self.nodes, device="cpu")
-        return lambda: attack.attack(*self._dense_inputs(), budget)
+        return self._descent("MinMax", budget, epochs)
 
     def nettack(self, targets, flips):
         surrogate = self._surrogate(with_relu=False, with_bias=False, dropout=0)

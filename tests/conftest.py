@@ -6,6 +6,7 @@ import torch
 
 from graphsiege.cli.tracking import OFFLINE_ENVIRONMENT
 from graphsiege.data.downloads import default_data_dir
+from graphsiege.training.trainer import TrainerOptions
 from tests.helpers import generated
 
 # Read before the fixture below points the variable at an empty folder.
@@ -38,3 +39,10 @@ def public_data():
         return Path(PUBLIC_DATA).resolve()
 
     return folder
+
+
+@pytest.fixture
+def brief_surrogates(monkeypatch):
+    """The attackers' own models converge on the tiny graphs long before their 200 epochs."""
+    make = TrainerOptions.trainer
+    monkeypatch.setattr(TrainerOptions, "trainer", lambda options, epochs: make(options, min(epochs, 40)))

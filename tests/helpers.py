@@ -4,6 +4,7 @@ import contextlib
 import io
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -76,3 +77,22 @@ def command(*arguments, entry=main):
         except SystemExit as stop:
             code = stop.code
     return Outcome(code, out.getvalue(), err.getvalue())
+
+
+ATTACKERS = [name for name in options("attacker") if name not in ("none", "precomputed")]
+DEFENDERS = [name for name in options("defender") if name != "custom"]
+
+
+def _brief(method, **limits):
+    return method.replace(**{name: value for name, value in limits.items() if name in dict(method)})
+
+
+@cache
+def quick_attacker(name):
+    attacker = _brief(configured("attacker", name), epochs=25, episodes=3, block_size=4000)
+    return attacker if name == "minmax" else _brief(attacker, inner_steps=30)
+
+
+@cache
+def quick_defender(name):
+    return _brief(configured("defender", name), epochs=25, encoder_epochs=10, width=32)

@@ -1,13 +1,12 @@
 _target_: graphsiege.attacks.cluster_meta.ClusterMeta
 nodes: train
 sample_share: 0.1
-round_share: 0.03
+round_share: 0.1
 partners: 2560
 temperature: 0.0
-clusters:
-- 4
-- 6
-- 8
-- 10
+smoothing_hops: 8
+dimensions: 16
+max_clusters: 12
+modularity_share: 0.9
+soft: true
 inner_steps: 100
-extra: 0

@@ -11,7 +11,6 @@ dropout: 0.5
 layers: 2
 stages: 2
 teacher_runs: 2
-disagreement: 0.3
 dissimilar_share: 0.8
 labelled_share: 0.5
 lr: 0.01

@@ -60,6 +60,15 @@ def as_dataset(data: Any) -> Dataset:
     return checked_dataset(pairs, x, torch.as_tensor(labels).long(), split, [])
 
 
+def _with_any_labels(data: Any) -> Any:
+    """For work that reads no label, a `Data` without `y` gets placeholders."""
+    if isinstance(data, Dataset | tuple) or getattr(data, "y", None) is not None:
+        return data
+    labelled = copy.copy(data)
+    labelled.y = torch.arange(data.num_nodes) % 2
+    return labelled
+
+
 def _as_defender(model: Defender | nn.Module) -> Defender:
     return model if isinstance(model, Defender) else Custom(model=model)
 
@@ -77,16 +86,16 @@ def attack(
     accelerator: str = "auto",
 ) -> Flips:
     """Flips by `attacker`, PEEGA by default. `victim` is for the attackers that query or study a model."""
-    dataset = as_dataset(data).to(choose_device(accelerator))
-    settings = Attack(
-        attacker=attacker or Peega(), rate=rate, seed=seed, limits=limits or Limits(), targets=targets, mode=mode
-    )
+    attacker = attacker or Peega()
+    blind = attacker.threat.labels == attacker.threat.victim == "none" and targets is None
+    dataset = as_dataset(_with_any_labels(data) if blind else data).to(choose_device(accelerator))
+    settings = Attack(attacker=attacker, rate=rate, seed=seed, limits=limits or Limits(), targets=targets, mode=mode)
     return settings.plan(dataset, None if victim is None else _as_defender(victim)).run(dataset).flips.to("cpu")
 
 
 def apply_flips(data: Data, flips: Flips) -> Data:
     """A changed copy, of the same kind as `data`. Its edges are listed in both directions and have no weights."""
-    dataset = as_dataset(data)
+    dataset = as_dataset(_with_any_labels(data))
     graph = checked_apply(dataset.graph, flips)
     changed: Any = copy.copy(data)
     if isinstance(data, Dataset):

@@ -109,7 +109,7 @@ def test_random_draws_are_uniform_and_can_take_every_pair(dataset):
     knowledge = knowledge_of(attacker, dataset)
     drawn = torch.cat([attacker.attack(knowledge, 100, limited, seed).edges for seed in range(30)])
     free = (dataset.graph.adjacency.dense == 0).triu(1)
-    assert (drawn < 30).all(1).double().mean() == pytest.approx(free[:30, :30].sum() / free[:30].sum(), abs=0.03)
+    assert abs((drawn < 30).all(1).double().mean() - free[:30, :30].sum() / free[:30].sum()) < 0.03
     assert attacker.attack(knowledge, int(free.sum()), FREE, 0).apply(dataset.graph).num_edges == 60 * 59 // 2
     with pytest.raises(InputError, match="only 180 are possible"):
         RandomFlips(action="remove").attack(knowledge, 181, FREE, 0)

@@ -156,10 +156,9 @@ def assert_gradient(pairs, adjacency, scores):
 @pytest.mark.parametrize("train", [torch.arange(9), torch.arange(60)], ids=["kernel", "more rows than features"])
 def test_whole_meta_gradient_after_100_steps(dataset, train):
     graph, labels = dataset.graph, one_hot(dataset.labels).double()
-    weights = torch.full((70,), 1 / 70, dtype=torch.double)
-    outer = confidence_gradient(labels, weights)
+    outer = confidence_gradient(labels, torch.arange(70))
     objective = MetaObjective(Snapshot.of(graph), train, labels[train], outer, hidden=16, descent=Descent(), seed=0)
-    first, second = initial_weights(weights, (24, 16, 3), 0, 5)
+    first, second = initial_weights(labels, (24, 16, 3), 0, 5)
     loss = dense.meta_loss(train, dataset.labels, lambda z: -(z.softmax(1) * labels).sum(1).mean(), first, second)
     scores, entries = dense.flip_scores(loss, graph.adjacency.dense, graph.x.dense)
     pairs, features = objective.gradients(5)

@@ -64,11 +64,12 @@ def test_accepting_in_batches_equals_going_one_by_one(small, seed):
     assert rules.accept(pairs, 1000).tolist() == wanted
 
 
-def test_degree_test_equals_the_formula(small):
+def test_degree_test_equals_the_formula(small, monkeypatch):
+    monkeypatch.setattr("graphsiege.attacks.degree_test.CUTOFF", 0.0005)
     graph, rules = small.graph, Rules(small.graph, Constraints(), degree_test=True)
     pairs = torch.cat([torch.cartesian_prod(torch.tensor([0]), torch.arange(1, 150)), graph.edges[:60]])
     wanted = [
-        likelihood_ratio(graph.degree.tolist(), Flips(p[None]).apply(graph).degree.tolist()) < 0.004 for p in pairs
+        likelihood_ratio(graph.degree.tolist(), Flips(p[None]).apply(graph).degree.tolist()) < 0.0005 for p in pairs
     ]
     assert rules.allows(pairs).tolist() == wanted
     assert 0 < sum(wanted) < len(wanted)

@@ -10,28 +10,39 @@ from torch.nn.functional import normalize, one_hot
 from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.embedding import require_thin_memory
 from graphsiege.attacks.engine.rounds import RoundsAttacker
-from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.meta_objective import HOPS, MetaObjective, confidence_gradient
+from graphsiege.attacks.meta_objective import HOPS, MetaObjective, confidence_gradient, training_scale
 from graphsiege.attacks.peega import NodeChoice
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.attacks.unrolled import Descent
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.graph import Graph
 from graphsiege.graph.reduction import principal_components, tf_idf
+from graphsiege.settings import Share
 
-SMOOTHING_HOPS = 8
 HIDDEN = 16
 
 
-class ClusterMeta(RoundsAttacker, NodeChoice):
-    """Clusters stand in for the classes, and Metattack's gradient lowers the confidence in them.
+def modularity(graph: Graph, members: Tensor) -> float:
+    """Newman's Q of one-hot clusters: the share of edges within them, less what the degrees alone would give."""
+    links = members.T @ (graph.adjacency @ members) / max(1, 2 * graph.num_edges)
+    return (links.trace() - links.sum(0).square().sum()).item()
 
-    It knows what PEEGA knows. The rounds take turns among several clusterings, so no number of classes is needed.
+
+class ClusterMeta(RoundsAttacker, NodeChoice):
+    """Clusters stand in for the classes, and Metattack's gradient moves nodes to the clusters least like them.
+
+    It knows what PEEGA knows: no label, no number of classes and no model.
     """
 
-    clusters: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Field(min_length=1)] = (4, 6, 8, 10)
-    round_share: Annotated[float, Field(gt=0, le=1)] = 0.03
+    smoothing_hops: PositiveInt = 8
+    dimensions: PositiveInt = 16
+    max_clusters: Annotated[int, Field(ge=2)] = 12
+    modularity_share: Share = 0.9
+    """It takes the fewest clusters whose modularity is this share of the best."""
+    soft: bool = True
+    """Moving a node to a similar cluster counts for little, since the two may be one class."""
     inner_steps: PositiveInt = 100
 
     @property
@@ -39,55 +50,40 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
         return ThreatModel(split=self.nodes == "train")
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
-        state, train = Snapshot.of(knowledge.graph), self.chosen_nodes(knowledge, seed)
+        graph, train = knowledge.graph, self.chosen_nodes(knowledge, seed)
+        state = Snapshot.of(graph)
         require_thin_memory(state, len(train), HOPS, "cluster_meta")
+        members, affinity = self.clusters(graph, state, seed)
         others = knowledge.aimed_at(excluding=train if self.nodes == "train" else None)
-        weights = torch.zeros_like(state.degree).index_fill_(0, others, 1 / len(others))
-        descent = Descent(self.inner_steps)
-        objectives = [
-            MetaObjective(
-                state,
-                train,
-                labels[train],
-                confidence_gradient(labels, weights),
-                hidden=HIDDEN,
-                descent=descent,
-                seed=seed,
-            )
-            for labels in self.clusterings(state, seed)
-        ]
+        outer = confidence_gradient(affinity if self.soft else members, others)
+        x = graph.x.with_values(graph.x.values * training_scale(state.embed(train, HOPS)))
+        objective = MetaObjective(
+            Snapshot(state.looped, x, x.T),
+            train,
+            members[train],
+            outer,
+            hidden=HIDDEN,
+            descent=Descent(self.inner_steps),
+            seed=seed,
+        )
         rows = train if knowledge.targets is None else torch.cat([train, others]).unique()
-        rules = Rules(knowledge.graph, constraints, singleton_filter=True)
-        return self.search(InTurns(objectives), rows, rules, budget, seed)
+        return self.search(objective, rows, Rules(graph, constraints, singleton_filter=True), budget, seed)
 
-    def clusterings(self, state: Snapshot, seed: int) -> list[Tensor]:
-        """One-hot k-means clusters of the smoothed features' leading components, for each k."""
+    def clusters(self, graph: Graph, state: Snapshot, seed: int) -> tuple[Tensor, Tensor]:
+        """One-hot k-means clusters of the smoothed features, and each node's likeness to each, from 0 to 1."""
         from sklearn.cluster import KMeans
 
-        components = principal_components(
-            tf_idf(state.x), 2 * max(self.clusters), seed, lambda signal: state.propagate(signal, SMOOTHING_HOPS)
-        )
-        found = []
-        for count in (min(count, state.num_nodes) for count in self.clusters):
-            points = normalize(components[:, : count + self.extra]).cpu().numpy()
-            labels = KMeans(count, n_init=3, random_state=seed).fit_predict(points)
-            found.append(one_hot(torch.from_numpy(labels).long(), count).to(components))
-        return found
+        def smooth(signal: Tensor) -> Tensor:
+            return state.propagate(signal, self.smoothing_hops)
 
-    extra: int = 0
-
-
-class InTurns:
-    """Several objectives on one graph, a round each."""
-
-    def __init__(self, objectives: list[MetaObjective]) -> None:
-        self.objectives = objectives
-
-    def apply(self, flips: Flips) -> None:
-        first, *rest = self.objectives
-        first.apply(flips)
-        self.objectives = [*rest, first]
-        self.objectives[0].state = first.state
-
-    def pair_gradient(self, step: int) -> PairGradient:
-        return self.objectives[0].pair_gradient(step)
+        points = normalize(principal_components(tf_idf(graph.x), self.dimensions, seed, smooth))
+        options = []
+        for count in range(2, min(self.max_clusters, graph.num_nodes) + 1):
+            found = KMeans(count, n_init=3, random_state=seed).fit_predict(points.cpu().numpy())
+            options.append(one_hot(torch.from_numpy(found).long(), count).to(points))
+        scores = [modularity(graph, option) for option in options]
+        enough = min(max(scores), self.modularity_share * max(scores))
+        members = next(option for option, score in zip(options, scores, strict=True) if score >= enough)
+        likeness = points @ normalize(members.T @ points).T
+        likeness -= likeness.amin(1, keepdim=True)
+        return members, normalize(likeness, p=torch.inf)

@@ -14,6 +14,7 @@ from graphsiege.graph.flips import Flips
 from graphsiege.graph.randomness import generator, uniform
 
 HOPS = 2
+TRAINABLE_SQUARED_NORM = 1.5
 LogitGradient = Callable[[Tensor], Tensor]
 
 
@@ -22,14 +23,23 @@ def cross_entropy_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradien
     return lambda logits: (logits.softmax(-1) - labels).mul_(node_weights[:, None])
 
 
-def confidence_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradient:
-    """Of −Σ_v node_weights[v] · p(labels[v]). Unlike cross-entropy it spends nothing on nodes already lost."""
+def confidence_gradient(labels: Tensor, nodes: Tensor) -> LogitGradient:
+    """Of minus the mean of p_v · labels[v] over `nodes`. Unlike cross-entropy it spends nothing on those already lost."""
+    weights = torch.zeros_like(labels[:, :1]).index_fill_(0, nodes, 1 / len(nodes))
 
     def gradient(logits: Tensor) -> Tensor:
         probabilities = logits.softmax(-1)
-        return (probabilities - labels).mul_((probabilities * labels).sum(1, keepdim=True) * node_weights[:, None])
+        return ((probabilities * labels).sum(1, keepdim=True) - labels).mul_(probabilities * weights)
 
     return gradient
+
+
+def training_scale(z: Tensor) -> float:
+    """The factor on the features at which the inner model's fixed steps fit its labels, as a victim would.
+
+    On identity features, unscaled, it hardly leaves its initial weights.
+    """
+    return (TRAINABLE_SQUARED_NORM / z.square().sum(1).mean().clamp(min=1e-12).item()) ** 0.5
 
 
 def initial_weights(like: Tensor, widths: tuple[int, int, int], seed: int, step: int) -> list[Tensor]:

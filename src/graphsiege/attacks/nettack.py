@@ -78,7 +78,7 @@ class Nettack(Attacker):
         task = knowledge.task
         if self.oracle:
             return knowledge.labels[:, None] == torch.arange(task.num_classes, device=task.graph.device)
-        beliefs = train_surrogate(Gcn(), task, seed, BELIEF_RUNS).log_probabilities().exp().mean(1)
+        beliefs = train_surrogate(Gcn(), task, seed, BELIEF_RUNS).mean_probabilities()
         beliefs[task.train] = one_hot(task.train_labels, task.num_classes).to(beliefs)
         plausible = beliefs >= self.doubt * beliefs.amax(1, keepdim=True)
         return plausible.scatter_(1, beliefs.argmin(1, keepdim=True), False)

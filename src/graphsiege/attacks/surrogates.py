@@ -39,4 +39,4 @@ def gcn_layers(model: Model) -> list[tuple[Tensor, Tensor]]:
 
 def guessed_labels(model: Model, task: Task) -> Tensor:
     """A class for every node: the true one for training nodes, the predicted one elsewhere."""
-    return model.log_probabilities().exp().sum(1).argmax(1).index_copy(0, task.train, task.train_labels)
+    return model.mean_probabilities().argmax(1).index_copy(0, task.train, task.train_labels)

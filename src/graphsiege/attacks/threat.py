@@ -50,7 +50,7 @@ class Oracle:
     def predict(self, graph: Graph) -> Tensor:
         """The class of each node by the runs' average probabilities."""
         self.queries += 1
-        return self._model.log_probabilities(graph).exp().sum(1).argmax(1)
+        return self._model.mean_probabilities(graph).argmax(1)
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,8 @@ class GnatPlus(Gnat):
 
     stages: NonNegativeInt = 2
     teacher_runs: PositiveInt = 2
-    disagreement: Share = 0.3
-    """An edge is in doubt if the cosine of its ends' predicted probabilities is below this."""
     dissimilar_share: Share = 0.8
-    """A doubted edge goes if its ends' features are less alike than those of this share of all edges."""
+    """An edge between two predicted classes goes if it is in this least alike share of all edges, by features."""
     labelled_share: Share = 0.5
     """The surest share of each predicted class is trained on."""
 
@@ -44,7 +42,7 @@ class GnatPlus(Gnat):
             teachers = [(fit(stage, taught, runs=self.teacher_runs, seed=seed + number), stage) for stage in stages]
             teacher, stage = max(reversed(teachers), key=lambda pair: _validation_hits(pair[0], task))
             stage = stage.replace(teacher=teacher)
-            stages, taught = [stage], self._self_labelled(task, teacher.log_probabilities().exp().mean(1))
+            stages, taught = [stage], self._self_labelled(task, teacher.mean_probabilities())
         return stage, taught
 
     def _self_labelled(self, task: Task, beliefs: Tensor) -> Task:
@@ -93,10 +91,9 @@ class Stage(GnatPlus):
     def neighbour_space(self, x: SparseMatrix) -> SparseMatrix:
         return tf_idf(x)
 
-    def beliefs(self, graph: Graph) -> Tensor:
-        """The teacher's class probabilities, as rows of length 1."""
+    def teachers_classes(self, graph: Graph) -> Tensor:
         assert self.teacher
-        return normalize(self.teacher.log_probabilities(graph).exp().mean(1))
+        return self.teacher.mean_probabilities(graph).argmax(1)
 
     def similarity_ceiling(self, similarities: Tensor) -> Tensor:
         return similarities.kthvalue(max(1, round(self.dissimilar_share * len(similarities)))).values
@@ -105,9 +102,9 @@ class Stage(GnatPlus):
         """A mask of the edges."""
         if self.teacher is None or not graph.num_edges:
             return torch.zeros_like(graph.edges[:, 0], dtype=torch.bool)
-        doubted = self.beliefs(graph)[graph.edges].prod(1).sum(1) < self.disagreement
+        first, second = self.teachers_classes(graph)[graph.edges].T
         similarities = pair_products(tf_idf(graph.x), graph.edges)
-        return doubted & (similarities <= self.similarity_ceiling(similarities))
+        return (first != second) & (similarities <= self.similarity_ceiling(similarities))
 
     def pruned(self, graph: Graph) -> Graph:
         return Graph.build(graph.edges[~self.distrusts(graph)], graph.num_nodes, self.features(graph))

@@ -33,6 +33,10 @@ class Model:
             logits += [group.logits(inputs, nodes) for group in groups]
         return torch.cat(logits, 1).log_softmax(-1)
 
+    def mean_probabilities(self, graph: Graph | None = None) -> Tensor:
+        """[nodes, classes], averaged over the runs."""
+        return self.log_probabilities(graph).exp().mean(1)
+
     def predict(self, graph: Graph | None = None) -> Tensor:
         """Classes [runs, nodes]."""
         return self.log_probabilities(graph).argmax(-1).T

@@ -12,7 +12,8 @@ from graphsiege.attacks.adaptive.gradient import DenseGradient, channel_gradient
 from graphsiege.attacks.adaptive.stand_ins import StandIn, require_covered
 from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.rounds import RoundsAttacker
-from graphsiege.attacks.meta_objective import confidence_gradient, initial_weights
+from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.meta_objective import HOPS, confidence_gradient, initial_weights, training_scale
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.surrogates import SEED_OFFSET, guessed_labels, train_surrogate
 from graphsiege.attacks.threat import Knowledge, ThreatModel
@@ -62,9 +63,7 @@ class AdaptiveObjective:
         classes = guessed_labels(train_surrogate(Gnat(epochs=50), task, seed, LABELLING_RUNS), task)
         self.labels = one_hot(classes, task.num_classes).to(self.graph.x.values)
         others = knowledge.aimed_at(excluding=task.train)
-        self.outer = confidence_gradient(
-            self.labels, torch.zeros_like(self.labels[:, 0]).index_fill_(0, others, 1 / len(others))
-        )
+        self.outer = confidence_gradient(self.labels, others)
         # Its own guesses stand in for the validation labels that the defender will have.
         val = others[sample_indices(len(others), len(task.train), generator(seed, 3)).to(others.device)]
         self.task = replace(task, val=val, val_labels=classes[val])
@@ -88,6 +87,9 @@ class AdaptiveObjective:
             return self.training
 
         x, channels = self.stand_in(self.graph)
+        if step == 0:
+            self.scale = training_scale(Snapshot.of(replace(self.graph, x=x)).embed(self.task.train, HOPS))
+        x = x.with_values(x.values * self.scale)
         return DenseGradient(
             channel_gradient(x, channels, self.task.train, self.outer, train_on, poisoning), self.graph
         )

@@ -114,11 +114,9 @@ class StandIn:
             pruned = defender.pruned(graph)
             channels = _gnat_channels(defender, pruned)
             if defender.teacher:
-                beliefs, ceiling = (
-                    defender.beliefs(graph),
-                    defender.similarity_ceiling(self.similarities[graph.edges.unbind(1)]),
-                )
-                passes = (beliefs @ beliefs.T >= defender.disagreement) | (self.similarities > ceiling)
+                classes = defender.teachers_classes(graph)
+                ceiling = defender.similarity_ceiling(self.similarities[graph.edges.unbind(1)])
+                passes = (classes == classes[:, None]) | (self.similarities > ceiling)
                 channels = [channel.masked(passes) for channel in channels]
             return pruned.x, channels
         if isinstance(defender, Gnat):

@@ -103,11 +103,12 @@ class Tables(Source):
         if (row := first_true(pc.equal(text, ""))) is not None:
             raise sheet.error(row, column, "the ID is empty")
         keys = pc.utf8_lower(text) if self.letter_case == "ignore" else text
-        order = np.asarray(pc.sort_indices(keys)).astype(np.int64)
+        order = np.asarray(pc.sort_indices(keys))
         ranked = keys.take(order)
         if (place := first_true(pc.equal(ranked[1:], ranked[:-1]))) is not None:
             first, again = order[place : place + 2]
             raise sheet.error(again, column, f"the ID '{text[again]}' is already in row {sheet.row_numbers[first]}")
+        order = np.asarray(pc.sort_indices(text)).astype(np.int64)
         return text.take(order), order
 
     def _labels(self, sheet: Sheet, column: int) -> tuple[np.ndarray, list[str]]:

@@ -1,0 +1,117 @@
+"""Our whole run beside a peer's, one after the other in one process: `python -m benchmarks.ratios [CASE ...]`.
+
+A slow peer is timed on a few flips, epochs or runs and scaled up. Its set-up, such as training a surrogate, is left
+out of that, and ours is counted.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import scipy.linalg
+import torch
+
+from benchmarks import dense
+from benchmarks.methods import ATTACKERS, DEFENDERS, public
+from benchmarks.peer import Peer, quiet
+from graphsiege.graph.flips import budget_for
+from graphsiege.pipeline.attack import Attack
+from graphsiege.pipeline.targets import Targets
+
+RUNS = 10
+# cora_ml is the graph that nothing was tuned on.
+CASES = {
+    "peega": ["cora", "citeseer", "polblogs", "cora_ml"],
+    "metattack": ["cora", "citeseer", "polblogs", "cora_ml"],
+    **dict.fromkeys(["pgd", "minmax", "gf_attack", "nettack"], ("cora", "cora_ml")),
+    **dict.fromkeys(["gcn", "jaccard", "svd", "rgcn", "simpgcn", "gat", "prognn"], ("cora", "cora_ml")),
+}
+
+
+def seconds(work):
+    start = time.perf_counter()
+    with quiet():
+        work()
+    return time.perf_counter() - start
+
+
+def gf_attack_loop(graph, pairs):
+    """The reference's way: one NumPy evaluation for each candidate."""
+    looped = graph.adjacency.dense.numpy() + np.eye(graph.num_nodes, dtype=np.float32)
+    values, vectors = scipy.linalg.eigh(looped, np.diag(looped.sum(1)))
+    vectors = np.ascontiguousarray(vectors)
+    energies = (graph.x.row_sums().numpy() @ vectors) ** 2
+
+    def run():
+        for i, j in np.random.default_rng(0).integers(graph.num_nodes, size=(pairs, 2)):
+            a, b = vectors[i], vectors[j]
+            filtered = np.square(
+                np.square(1 + values + (1 - 2 * looped[i, j]) * (2 * a * b - values * (a * a + b * b)))
+            )
+            lowest = np.argpartition(filtered, 128)[:128]
+            filtered[lowest].sum() * energies[lowest].sum()
+
+    return run
+
+
+def peer_attack(name, dataset, plan):
+    """The peer's name, a sample of its work, and how many such samples make the whole attack."""
+    graph, budget = dataset.graph, budget_for(0.1, dataset.graph)
+    if name == "peega":
+        adjacency, x = graph.adjacency.dense, graph.x.dense
+        loss = dense.peega_loss(adjacency, x, dataset.split.train, p=1 if graph.has_identity_features else 2)
+        dense.greedy(loss, adjacency, x, 1)
+        return "dense autograd, 15 flips", lambda: dense.greedy(loss, adjacency, x, 15), budget / 15
+    if name == "gf_attack":
+        return (
+            "NumPy loop, 30,000 pairs",
+            gf_attack_loop(graph, 30_000),
+            graph.num_nodes * (graph.num_nodes - 1) / 60_000,
+        )
+    peer = Peer(dataset)
+    with quiet():
+        if name == "metattack":
+            return "DeepRobust, 2 flips", peer.metattack(2), budget / 2
+        if name == "nettack":
+            # The first call compiles its kernels.
+            peer.nettack(plan.targets[:1].tolist(), 1)()
+            return "DeepRobust, 8 targets", peer.nettack(plan.targets[:8].tolist(), 5), len(plan.targets) / 8
+        return "DeepRobust, 5 steps", getattr(peer, name)(budget, 5), ATTACKERS[name].epochs / 5
+
+
+def compare(name, dataset):
+    """The peer's name, our seconds and the peer's."""
+    if name in ATTACKERS:
+        targets = Targets(select="degree", budget=5) if name == "nettack" else None
+        plan = Attack(attacker=ATTACKERS[name], targets=targets).plan(dataset)
+        ours = seconds(lambda: plan.run(dataset))
+        label, sample, scale = peer_attack(name, dataset, plan)
+        return label, ours, seconds(sample) * scale
+    defender, peer = DEFENDERS[name], Peer(dataset)
+    if name == "prognn":
+        defender = defender.replace(epochs=2)
+        return (
+            "DeepRobust, 2 epochs each",
+            seconds(lambda: defender.fit(dataset.task())),
+            seconds(lambda: peer.prognn(defender)),
+        )
+    ours = seconds(lambda: defender.fit(dataset.task(), runs=RUNS).predict())
+    return "DeepRobust, 1 run", ours, RUNS * seconds(getattr(peer, name))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"METHOD or METHOD:GRAPH, out of {', '.join(CASES)}")
+    asked = [case.partition(":") for case in parser.parse_args().cases or CASES]
+    # Neither side pays for imports or first calls.
+    DEFENDERS["gcn"].replace(epochs=2).fit(public("cora").task())
+    print(f"{torch.get_num_threads()} threads, torch {torch.__version__}\n")
+    print("| Method | Graph | graphsiege (s) | Peer (s) | Ratio | Peer, and what was timed |\n" + "|---" * 6 + "|")
+    for name, _, only in asked:
+        for graph in [only] if only else CASES[name]:
+            label, ours, theirs = compare(name, public(graph))
+            print(f"| {name} | {graph} | {ours:.1f} | {theirs:,.1f} | {theirs / ours:.1f}x | {label} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

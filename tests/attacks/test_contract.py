@@ -1,0 +1,158 @@
+"""What every attacker in conf/ must do."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+import torch
+
+from graphsiege.analysis.statistics import accuracy
+from graphsiege.attacks.random import RandomFlips
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.errors import InputError, NotApplicable
+from graphsiege.graph.fingerprint import fingerprint
+from graphsiege.graph.flips import Flips
+from graphsiege.pipeline.attack import Attack
+from graphsiege.pipeline.limits import Limits
+from graphsiege.pipeline.targets import Targets
+from tests.helpers import ATTACKERS, generated, quick_attacker
+
+VICTIM = Gcn(epochs=30)
+TARGETS = Targets(select="degree", min_degree=9, budget=2)
+# These round a relaxed solution, or stop where their actions run out.
+MAY_SPEND_LESS = {"pgd", "minmax", "prbcd", "grbcd", "rl_s2v", "rewatt"}
+# GF-Attack is known to be harmless. The query and feature attackers meet controls with their own access elsewhere.
+NOT_AGAINST_RANDOM = {"random", "dice", "gf_attack", "rl_s2v", "rewatt"}
+
+pytestmark = pytest.mark.usefixtures("brief_surrogates")
+
+
+def run(name, dataset, rate=0.04, **settings):
+    attacker = quick_attacker(name)
+    settings.setdefault("targets", TARGETS if attacker.needs_targets else None)
+    plan = Attack(attacker=attacker, rate=rate, **settings).plan(dataset, VICTIM)
+    return plan, plan.run(dataset)
+
+
+def content(flips):
+    return [None if part is None else part.tolist() for part in vars(flips).values()]
+
+
+@pytest.mark.parametrize("name", ATTACKERS)
+def test_contract(small, name):
+    graph = small.graph
+
+    def inputs():
+        return fingerprint(graph.adjacency.col, graph.adjacency.values, graph.x.col, graph.x.values, small.labels)
+
+    before, stream = inputs(), torch.random.get_rng_state()
+    plan, attacked = run(name, small)
+    assert inputs() == before
+    assert torch.equal(stream, torch.random.get_rng_state())
+
+    adjacency, threat = attacked.graph.adjacency.dense, plan.attacker.threat
+    assert torch.equal(adjacency, adjacency.T) and not adjacency.diagonal().any()
+    assert adjacency.unique().tolist() == [0, 1]
+    edges, features = (adjacency != graph.adjacency.dense).sum() // 2, (attacked.graph.x.dense != graph.x.dense).sum()
+    assert (threat.changes_edges or not edges) and (threat.changes_features or not features)
+    assert (
+        plan.budget / 2 <= edges + features <= plan.budget
+        if name in MAY_SPEND_LESS
+        else edges + features == plan.budget
+    )
+
+    # The same flips again: with every label that it may not see changed, and with a default device that has no data.
+    visible = {"none": small.split.train[:0], "train": small.split.train}[threat.labels]
+    if threat.victim == "predictions":
+        visible = torch.cat([small.split.train, small.split.val])
+    labels = ((small.labels + 1) % 3).index_copy(0, visible, small.labels[visible])
+    with torch.device("meta"):
+        assert content(run(name, replace(small, labels=labels))[1].flips) == content(attacked.flips)
+
+
+@pytest.mark.parametrize("name", ATTACKERS)
+def test_constraints_are_obeyed_or_refused(small, name):
+    protected = small.graph.edges[::2].tolist()
+    limits = Limits(
+        controlled_nodes=range(0, 150, 2), protected_edges=protected, max_per_node=2, fixed_features=range(30)
+    )
+    try:
+        flips = run(name, small, limits=limits)[1].flips
+    except NotApplicable:
+        assert name in ("prbcd", "grbcd")
+        return
+    assert flips.cost() > 0
+    assert (flips.edges % 2 == 0).any(1).all() and (flips.features[:, 0] % 2 == 0).all()
+    assert not any(sorted(pair) in protected for pair in flips.edges.tolist())
+    assert torch.bincount(torch.cat([flips.edges.flatten(), flips.features[:, 0]])).max() <= 2
+    assert (flips.features[:, 1] >= 30).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["peega", "gf_attack", "random", "metattack", "nettack", "peega_parallel", "cluster_meta"]
+)
+def test_each_target_gets_its_own_budget(small, name):
+    plan, attacked = run(name, small, targets=TARGETS)
+    touched = torch.cat([attacked.flips.edges.flatten(), attacked.flips.features[:, 0]])
+    assert torch.bincount(touched, minlength=150)[plan.targets].tolist() == [2] * len(plan.targets)
+
+
+def test_influencers_leave_the_targets_alone(small):
+    attacker = quick_attacker("nettack").replace(influencers=2, features=True)
+    plan = Attack(attacker=attacker, targets=TARGETS).plan(small)
+    flips = plan.run(small).flips
+    assert flips.cost() == plan.budget
+    assert not torch.isin(torch.cat([flips.edges.flatten(), flips.features[:, 0]]), plan.targets).any()
+
+
+@pytest.mark.parametrize(
+    "name", ["peega", "metattack", "pgd", "random", "dice", "gf_attack", "cluster_meta", "prbcd", "rwcs"]
+)
+def test_an_impossible_budget_is_refused(small, name):
+    with pytest.raises(InputError, match="budget"):
+        run(name, small, rate=500)
+
+
+@cache
+def harder():
+    return generated(num_nodes=240, num_classes=3, num_features=60, words_per_node=5, topic_share=0.3, label_noise=0)
+
+
+def accuracy_after(plan, flips, mode):
+    dataset = harder()
+    attacked = flips.apply(dataset.graph)
+    model = Gcn(epochs=60).fit(dataset.task(attacked if mode == "poisoning" else None), runs=4)
+    nodes = dataset.split.test if plan.targets is None else plan.targets
+    return sum(accuracy(model.predict(attacked), dataset.labels, nodes)) / 4
+
+
+@pytest.mark.parametrize("name", sorted(set(ATTACKERS) - NOT_AGAINST_RANDOM))
+def test_optimising_attacks_beat_random(name):
+    targets = Targets(select="ids", ids=harder().split.test[:25].tolist(), budget=2) if name == "nettack" else None
+    plan, attacked = run(name, harder(), 0.1, targets=targets)
+    control = Attack(attacker=RandomFlips(), rate=0.1, targets=targets).plan(harder()).run(harder()).flips
+    mode = plan.attacker.default_mode
+    assert accuracy_after(plan, attacked.flips, mode) < accuracy_after(plan, control, mode) - 0.01
+
+
+@pytest.mark.parametrize("name", ["rl_s2v", "rewatt"])
+def test_query_attackers_learn_and_their_queries_are_counted(name):
+    dataset = harder()
+    targets = Targets(select="ids", ids=dataset.split.test[:40].tolist(), budget=2) if name == "rl_s2v" else None
+    victim, changed = VICTIM.fit(dataset.task()), {}
+    for lr in (0, 0.01):
+        attacker = quick_attacker(name).replace(episodes=120 if name == "rl_s2v" else 40, lr=lr)
+        plan = Attack(attacker=attacker, rate=0.2, targets=targets).plan(dataset, VICTIM)
+        attacked = plan.run(dataset)
+        differs = (victim.predict(attacked.graph) != victim.predict())[0]
+        changed[lr] = differs.sum() if targets is None else differs[plan.targets].sum()
+        assert attacked.queries > attacker.episodes
+    assert changed[0.01] > changed[0]
+
+
+def test_rewiring_replaces_an_edge_by_one_two_hops_away(small):
+    edges, graph = run("rewatt", small)[1].flips.edges, small.graph
+    for (a, b), (also_a, c) in edges.view(-1, 2, 2).tolist()[:2]:
+        adjacency = graph.adjacency.dense
+        assert a == also_a and adjacency[a, b] and not adjacency[a, c] and adjacency[a] @ adjacency[c]
+    assert Flips(edges).apply(graph).num_edges == graph.num_edges

@@ -1,0 +1,100 @@
+import pytest
+import yaml
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+from graphsiege.analysis.figures import FigureSpec
+from graphsiege.analysis.tables import TableSpec
+from graphsiege.cli.config import build_job, new_record
+from graphsiege.cli.grids import expand
+from graphsiege.cli.main import conf_dir
+from graphsiege.pipeline.tuning import candidates
+from graphsiege.store.record import Record, job_folders
+from tests.helpers import ATTACKERS, DEFENDERS, QUICK, command, configured, options
+
+
+def composed(*overrides):
+    with initialize_config_dir(str(conf_dir()), version_base="1.3"):
+        return compose("config", list(overrides), return_hydra_config=True)
+
+
+def job_of(*overrides):
+    config = composed(*overrides)
+    settings = OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])
+    return build_job(new_record(settings, config.hydra.runtime.choices))
+
+
+def experiment(name):
+    return OmegaConf.to_container(composed(f"experiment={name}").experiment)
+
+
+@pytest.mark.parametrize(
+    ("group", "name"),
+    [
+        ("dataset", "synthetic"),
+        *(("attacker", name) for name in ATTACKERS),
+        *(("defender", name) for name in DEFENDERS),
+    ],
+)
+def test_a_methods_file_lists_its_classes_defaults(group, name):
+    listed = yaml.safe_load((conf_dir() / group / f"{name}.yaml").read_text())
+    method = configured(group, name)
+    if "defaults" in listed:
+        assert method.changed()
+    else:
+        assert not method.changed() and set(listed) - {"_target_"} == set(dict(method)) - {"cleaner"}
+
+
+@pytest.mark.parametrize("name", [name for name in options("experiment") if name != "audit"])
+def test_experiments_are_well_formed(name):
+    settings = experiment(name)
+    views = [TableSpec(**spec) for spec in settings["tables"]] + [FigureSpec(**spec) for spec in settings["figures"]]
+    jobs, left_out = expand(settings, {})
+    assert views and jobs and all(job["defender"] != "prognn" for job in jobs)
+    for point in {tuple(job): job for job in jobs + left_out}.values():
+        assert job_of(f"experiment={name}", *(f"{key}={value}" for key, value in point.items())).runs >= 1
+
+
+def test_the_command_line_narrows_and_wins():
+    jobs, left_out = expand(experiment("table5"), {})
+    assert (len(jobs), len(left_out), left_out[0]["defender.lam"]) == (42, 6, "0.0001")
+    asked = {"defender": ["prognn"], "attacker": ["peega", "dice"], "defender.lam": ["1"], "rate.value": ["0.2"]}
+    jobs, left_out = expand(experiment("table5"), asked)
+    assert [(job["attacker"], job["defender.lam"], job["rate.value"]) for job in jobs] == [
+        ("peega", "1", "0.2"),
+        ("dice", "1", "0.2"),
+    ]
+    jobs, _ = expand(experiment("fig7"), {"attacker": ["minmax"]})
+    assert len(jobs) == 4 and not any("attacker.depth" in job for job in jobs)
+
+
+def test_the_papers_grids():
+    sizes = {}
+    for name in ("gcn", "jaccard", "svd", "rgcn", "gnat"):
+        job = job_of("tuning=paper", f"defender={name}")
+        sizes[name] = len(candidates(job.defender, job.tuning))
+    assert sizes == {"gcn": 1, "jaccard": 6, "svd": 6, "rgcn": 4, "gnat": 75}
+
+
+def test_the_slurm_preset_asks_for_the_cores_that_it_uses():
+    config = composed("launcher=slurm", "trainer.threads=4")
+    assert config.hydra.launcher.cpus_per_task == 4 and config.hydra.launcher._target_.endswith("SlurmLauncher")
+
+
+@pytest.mark.usefixtures("brief_surrogates")
+@pytest.mark.parametrize(
+    ("name", "narrowing", "file"),
+    [
+        ("fig3", ["attacker=random", "rate=high"], "figures/fig3.png"),
+        ("fig2", ["attacker=peega"], "figures/fig2.pdf"),
+        ("table1", ["attacker=none,gf_attack,rwcs"], "tables/table1.md"),
+        ("leaderboard", ["attacker=none,random", "defender=gcn,mlp", "rate=high"], "tables/leaderboard.tex"),
+    ],
+)
+def test_experiments_run_on_another_graph(tmp_path, name, narrowing, file):
+    outcome = command(f"experiment={name}", "dataset=synthetic", *narrowing, *QUICK, f"hydra.sweep.dir={tmp_path}")
+    assert outcome.code == 0 and (tmp_path / file).exists() and "not run" not in outcome.out
+    if "rate=high" in narrowing:
+        assert {Record.load(job).rate for job in job_folders(tmp_path)} == {0.2}
+    if name == "table1":
+        assert "yes [paper: no]" in outcome.out and "gf_attack: poisoning, 40 targets" in outcome.out
