@@ -13,7 +13,7 @@ from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 
 from graphsiege.attacks.threat import Knowledge
-from graphsiege.cli.main import conf_dir, main
+from graphsiege.cli.main import main, shipped
 from graphsiege.data.synthetic import Synthetic
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.sparse import SparseMatrix
@@ -48,12 +48,12 @@ def knowledge_of(attacker, dataset, *more):
 
 
 def options(group):
-    return sorted(path.stem for path in (conf_dir() / group).glob("*.yaml"))
+    return sorted(path.stem for path in (shipped("conf") / group).glob("*.yaml"))
 
 
 def configured(group, name, *overrides):
     """The object that `group=name` makes on the command line."""
-    with initialize_config_dir(str(conf_dir()), version_base="1.3"):
+    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
         return instantiate(compose("config", [f"{group}={name}", *overrides])[group], _convert_="all")
 
 
@@ -90,7 +90,7 @@ def _brief(method, **limits):
 @cache
 def quick_attacker(name):
     attacker = _brief(configured("attacker", name), epochs=25, episodes=3, block_size=4000)
-    return attacker if name == "minmax" else _brief(attacker, inner_steps=30)
+    return attacker if name in ("minmax", "meta_train") else _brief(attacker, inner_steps=30)
 
 
 @cache

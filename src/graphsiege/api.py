@@ -169,7 +169,13 @@ def audit(
     save_manifest(folder, [(Path(str(number)), job[-1]) for number, job in enumerate(jobs)])
     # A cache that lasts for this call, so that each attack is computed once for all models and rates.
     with tempfile.TemporaryDirectory() as cache:
-        common = {"dataset": dataset, "runs": runs, "model_seed": seed, "accelerator": accelerator, "cache_dir": cache}
+        common: dict[str, Any] = {
+            "dataset": dataset,
+            "runs": runs,
+            "model_seed": seed,
+            "accelerator": accelerator,
+            "cache_dir": cache,
+        }
         for number, (attacker, rate, defender, record) in enumerate(jobs):
             attack = Attack(attacker=attacker, rate=rate, seed=seed, limits=limits or Limits())
             if Job(attack=attack, defender=defender, **common).run(folder / str(number), record).status == "failed":

@@ -45,7 +45,7 @@ def test_cells_show_spread_paper_worst_case_and_only_real_winners(tmp_path):
     ).tables
     cells = texts(table)
     assert (cells["peega", "gcn"], cells["peega", "gnat"]) == ("71.00 ± 1.00 [75.31]", "*81.00 ± 1.00 [83.12]")
-    assert (cells["pgd", "gat"], cells["clean", "gat"], cells["peega", "gat"]) == ("failed", "n/a", "not run")
+    assert (cells["pgd", "gat"], cells["clean", "gat"], cells["peega", "gat"]) == ("failed", "n/a", "-")
     assert cells["worst case at 0.1", "gnat"] == "67.00 ± 5.00 (pgd)"
     assert "n=3; varied: 3 initialisations" in table.caption and "0 of 4 cells" in table.caption
     line = next(csv.DictReader((tmp_path / "tables/accuracy.csv").open()))

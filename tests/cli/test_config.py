@@ -7,14 +7,14 @@ from graphsiege.analysis.figures import FigureSpec
 from graphsiege.analysis.tables import TableSpec
 from graphsiege.cli.config import build_job, new_record
 from graphsiege.cli.grids import expand
-from graphsiege.cli.main import conf_dir
+from graphsiege.cli.main import shipped
 from graphsiege.pipeline.tuning import candidates
 from graphsiege.store.record import Record, job_folders
 from tests.helpers import ATTACKERS, DEFENDERS, QUICK, command, configured, options
 
 
 def composed(*overrides):
-    with initialize_config_dir(str(conf_dir()), version_base="1.3"):
+    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
         return compose("config", list(overrides), return_hydra_config=True)
 
 
@@ -37,7 +37,7 @@ def experiment(name):
     ],
 )
 def test_a_methods_file_lists_its_classes_defaults(group, name):
-    listed = yaml.safe_load((conf_dir() / group / f"{name}.yaml").read_text())
+    listed = yaml.safe_load((shipped("conf") / group / f"{name}.yaml").read_text())
     method = configured(group, name)
     if "defaults" in listed:
         assert method.changed()

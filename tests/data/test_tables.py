@@ -75,6 +75,8 @@ RESAVED = {
     "title": lambda text: "Exported from the ledger, March\n\n" + text,
     "index column": lambda text: "".join(f"{i - 1 if i else ''},{row}\n" for i, row in enumerate(text.splitlines())),
     "trailing separators": lambda text: text.replace("\n", ",\n"),
+    "columns in another order": lambda text: text.replace("source,target,weight", "target,source,weight"),
+    "decomposed accents": lambda text: text.replace("ë", "e\u0308", 1),
     "rows in another order": reversed_rows,
     "grouped thousands": lambda text: text.replace("1200.5", '"$1,200.5"').replace("40000.25", '"40,000.25"'),
 }

@@ -12,7 +12,7 @@ from graphsiege.analysis.rows import REPEAT_KEYS, Row, grouped
 
 SIGNIFICANCE = 0.05
 PERCENT_METRICS = ("accuracy", "homophily", "f1", "_rate", "precision", "recall", "flips_at")
-STATUS_TEXT = {"failed": "failed", "not_applicable": "n/a", "missing": "not run"}
+STATUS_TEXT = {"failed": "failed", "not_applicable": "n/a", "missing": "not run", "unplanned": "-"}
 
 
 def is_percent(metric: str) -> bool:
@@ -27,7 +27,7 @@ class Cell:
     samples: list[float] = field(default_factory=list)
     """What is independent: the runs of a single job, else the means of the repeated jobs."""
     varied: str = ""
-    status: str = "missing"
+    status: str = "unplanned"
     paper: float | None = None
     note: str = ""
     bold: bool = False
@@ -47,7 +47,7 @@ class Cell:
             status = min(
                 (row.status for row in jobs),
                 key=("failed", "not_applicable", "ok", "missing").index,
-                default="missing",
+                default="unplanned",
             )
             paper = published(jobs[0], metric) if jobs and status == "missing" else None
             return cls(status="not_applicable" if status == "ok" else status, paper=paper)

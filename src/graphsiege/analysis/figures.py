@@ -21,7 +21,7 @@ from graphsiege.store.atomic import atomic
 
 # Okabe and Ito's palette, which stays distinct under the common colour deficiencies.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#56B4E9")
-MARKERS, LINES, HATCHES = "osv^DPX*<", ("-", "--", "-.", ":"), ("", "//", "..", "xx", "\\\\", "++")
+MARKERS, LINES, HATCHES = "osv^DPX*<>ph", ("-", "--", "-.", ":"), ("", "//", "..", "xx", "\\\\", "++")
 PANELS_PER_ROW = 3
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
@@ -58,6 +58,19 @@ def drawing(path: Path, size: tuple[float, float]) -> Iterator[Figure]:
             figure.set_layout_engine("none")
 
 
+class Styles:
+    """A series' colour follows the first part of its name, its line the rest, and its marker the whole."""
+
+    def __init__(self) -> None:
+        self.seen: tuple[dict[str, int], ...] = {}, {}, {}
+
+    def of(self, name: str) -> tuple[str, str, str, str]:
+        """Colour, line, marker and hatching."""
+        first, rest = name.split(", ", 1) if ", " in name.partition("(")[0] else (name, name)
+        a, b, c = (seen.setdefault(part, len(seen)) for seen, part in zip(self.seen, (first, rest, name), strict=True))
+        return COLOURS[a % len(COLOURS)], LINES[b % len(LINES)], MARKERS[c % len(MARKERS)], HATCHES[c % len(HATCHES)]
+
+
 def _series(spec: FigureSpec, rows: list[Row], labels: Labels) -> Iterator[tuple[str, dict[Any, Cell]]]:
     """On a rate axis, each attacker's series starts from the clean graph."""
     starts = [row for row in rows if row.is_clean and spec.x == "rate" and "attacker" in spec.series]
@@ -72,35 +85,36 @@ def _series(spec: FigureSpec, rows: list[Row], labels: Labels) -> Iterator[tuple
                 yield ", ".join(filter(None, [name, *detail])), cells
 
 
-def _lines(axes: Axes, series: dict[str, dict[Any, Cell]], styles: dict[str, int]) -> None:
+def _lines(axes: Axes, series: dict[str, dict[Any, Cell]], styles: Styles) -> None:
     for name, cells in series.items():
-        xs, style = sorted(cells), styles[name]
+        xs, (colour, line, marker, _) = sorted(cells), styles.of(name)
         axes.errorbar(
             xs,
             [cells[x].mean for x in xs],
             [cells[x].spread or 0 for x in xs],
             label=name,
-            color=COLOURS[style % len(COLOURS)],
-            marker=MARKERS[style % len(MARKERS)],
-            linestyle=LINES[style % len(LINES)],
+            color=colour,
+            marker=marker,
+            linestyle=line,
             capsize=2,
         )
     if len(ticks := {x for cells in series.values() for x in cells}) <= 5:
         axes.set_xticks(sorted(ticks))
 
 
-def _bars(axes: Axes, series: dict[str, dict[Any, Cell]], styles: dict[str, int]) -> None:
+def _bars(axes: Axes, series: dict[str, dict[Any, Cell]], styles: Styles) -> None:
     places = dict(zip(dict.fromkeys(x for cells in series.values() for x in cells), count(), strict=False))
     width = 0.8 / max(1, len(series))
     for index, (name, cells) in enumerate(series.items()):
+        colour, _, _, hatch = styles.of(name)
         bars = axes.bar(
             [places[x] - 0.4 + width * (index + 0.5) for x in cells],
             [cell.mean for cell in cells.values()],
             width,
             yerr=[cell.spread or 0 for cell in cells.values()],
             label=name,
-            color=COLOURS[styles[name] % len(COLOURS)],
-            hatch=HATCHES[styles[name] % len(HATCHES)],
+            color=colour,
+            hatch=hatch,
             edgecolor="white",
         )
         axes.bar_label(bars, fmt="{:.3g}", fontsize=7)
@@ -130,7 +144,7 @@ def draw(spec: FigureSpec, rows: list[Row], folder: Path) -> Drawing | None:
     if not panels:
         return None
     across, path = min(len(panels), PANELS_PER_ROW), folder / f"{spec.name}.png"
-    down, styles = math.ceil(len(panels) / across), dict[str, int]()
+    down, styles = math.ceil(len(panels) / across), Styles()
     with drawing(path, (max(6.0, 3.8 * across), 3.3 * down + 0.6)) as figure:
         legend: dict[str, Any] = {}
         for index, (title, same) in enumerate(panels.items(), 1):
@@ -140,7 +154,6 @@ def draw(spec: FigureSpec, rows: list[Row], folder: Path) -> Drawing | None:
                 _heatmap(axes, spec, same[0])
                 continue
             series = dict(_series(spec, same, labels))
-            styles |= zip([name for name in series if name not in styles], count(len(styles)), strict=False)
             (_lines if spec.kind == "lines" else _bars)(axes, series, styles)
             unit = spec.values[0].replace("_", " ") + " (%)" if is_percent(spec.values[0]) else "count"
             axes.set(xlabel=spec.x, ylabel=unit)

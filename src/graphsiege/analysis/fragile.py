@@ -87,7 +87,9 @@ def _neighbourhood(
         "attacked": (after, {"edge": clean - flipped, "added": flipped - clean, "removed": flipped & clean}),
     }
     shown = sorted({*before[nodes].tolist(), *after[nodes].tolist()})
-    marks = {c: {"marker": MARKERS[i % len(MARKERS)], "color": COLOURS[i % len(COLOURS)]} for i, c in enumerate(shown)}
+    marks: dict[int, dict[str, Any]] = {
+        c: {"marker": MARKERS[i % len(MARKERS)], "color": COLOURS[i % len(COLOURS)]} for i, c in enumerate(shown)
+    }
     with drawing(folder / "neighbourhood.png", (10, 5.2)) as figure:
         for axes, (title, (classes, edges)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
             for kind, pairs in edges.items():
@@ -96,14 +98,19 @@ def _neighbourhood(
             for other in nodes:
                 axes.scatter(*place[other], s=330 if other == node else 70, zorder=2, **marks[classes[other]])
                 axes.annotate(
-                    audit.node_ids[other][:16], place[other], (0, 10), textcoords="offset points", ha="center", size=7
+                    audit.node_ids[other][:16],
+                    place[other],
+                    (0, 12 if other == node else 7),
+                    textcoords="offset points",
+                    ha="center",
+                    size=7,
                 )
             axes.set_title(f"{title}: predicted {audit.class_names[classes[node]]}")
             axes.set_axis_off()
         handles = [
             *(Line2D([], [], linestyle="", **mark) for mark in marks.values()),
             *(Line2D([], [], **line) for line in lines.values()),
-        ]  # type: ignore[arg-type]
+        ]
         names = [*(f"predicted {audit.class_names[c]}" for c in shown), *lines]
         figure.legend(handles, names, loc="outside lower center", ncols=5, frameon=False)
     return Drawing(

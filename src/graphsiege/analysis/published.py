@@ -30,7 +30,8 @@ def published(row: Row, metric: str) -> float | None:
     metric = "test_accuracy" if metric == "accuracy" else metric
     for entry in published_rows("published.csv"):
         keys = ("dataset", "attacker", "defender", "rate")
-        if entry["metric"] == metric and all(entry[key] in ("", as_label(row.fields[key])) for key in keys):
-            if entry["settings"] == _variant(row) or not entry["defender"]:
-                return float(entry["mean"])
+        same_job = all(entry[key] in ("", as_label(row.fields[key])) for key in keys)
+        # The sizes of a data set name no method, and hold under any settings.
+        if same_job and entry["metric"] == metric and (entry["settings"] == _variant(row) or not entry["attacker"]):
+            return float(entry["mean"])
     return None

@@ -122,6 +122,11 @@ def _page(report: Report) -> str:
 def write_report(sources: Sequence[Path], folder: Path) -> Report:
     """Reads every job under `sources` and writes into `folder`."""
     rows = [Row(*job) for source in sources for job in load_jobs(source)]
+    # Sweeps run the highest rate first. Readers expect the clean graph, and then each attacker's rates rising.
+    attackers = list(dict.fromkeys(row.fields["attacker"] for row in rows))
+    shown = sorted(
+        rows, key=lambda row: (not row.is_clean, attackers.index(row.fields["attacker"]), row.fields["rate"] or 0)
+    )
     titles = dict.fromkeys(row.record.config.get("experiment", {}).get("title", "Results") for row in rows)
     table_specs = [TableSpec(**spec) for spec in _specs(rows, "tables")] or [TableSpec()]
     figure_specs = [FigureSpec(**spec) for spec in _specs(rows, "figures")]
@@ -129,12 +134,12 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
         figure_specs = [FigureSpec()]
 
     _write_summary(folder / "summary.csv", rows)
-    tables = list(build_tables(table_specs, rows))
+    tables = list(build_tables(table_specs, shown))
     for table in tables:
         write_table(table, folder / "tables")
     taken: Counter[str] = Counter()
     drawings = (
-        draw(spec.replace(name=_file_name(spec.name, taken)), rows, folder / "figures") for spec in figure_specs
+        draw(spec.replace(name=_file_name(spec.name, taken)), shown, folder / "figures") for spec in figure_specs
     )
     figures = [drawing for drawing in drawings if drawing]
     report = Report("; ".join(titles), rows, tables, figures, audit_verdict(sources, rows, folder / "figures"))

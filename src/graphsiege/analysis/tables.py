@@ -59,10 +59,8 @@ class Table:
         if any(cell.bold for cell in self._measured):
             sentences.append("Bold: above each cell it is compared with by more than noise (Welch's t-test, p < 0.05).")
         if gaps := [abs(cell.mean - cell.paper) for cell in self._measured if cell.paper is not None]:
-            near = f"; {sum(gap <= NEAR_POINTS for gap in gaps)} of {len(gaps)} cells are within {NEAR_POINTS} points of it"
-            sentences.append(
-                f"In brackets, the figure published by Li et al.{near * self.in_points}.".replace("..", ".")
-            )
+            near = f" {sum(gap <= NEAR_POINTS for gap in gaps)} of {len(gaps)} cells are within {NEAR_POINTS} points."
+            sentences.append(f"In brackets, the figure published by Li et al.{near * self.in_points}")
         return " ".join([*sentences, self.remark]).strip()
 
     def text_rows(self, bold: str = "{}", escape: Any = str) -> list[list[str]]:

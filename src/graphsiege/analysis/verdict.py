@@ -43,7 +43,7 @@ def _loss(clean: Row, attacked: Row) -> tuple[float, float]:
     before, after = _accuracy(clean), _accuracy(attacked)
     runs = len(after.values)
     error = ((before.spread or 0) ** 2 / runs + (after.spread or 0) ** 2 / runs) ** 0.5
-    return before.mean - after.mean, stdtrit(max(1, runs - 1), 0.975) * error
+    return before.mean - after.mean, stdtrit(max(1, 2 * runs - 2), 0.975) * error
 
 
 def _cost_of_damage(clean: Row, attacked: list[Row], points: float, edges: int) -> Verdict:
@@ -58,17 +58,25 @@ def _cost_of_damage(clean: Row, attacked: list[Row], points: float, edges: int) 
     doubtful = min((edits for edits, loss, error in bounds if loss + error >= points), default=float("inf"))
     estimate = min(crossings, default=(float("inf"), ""))[0]
     low = max((edits for edits, _, _ in bounds if edits < min(doubtful, estimate)), default=0)
+    most = max(edits for edits, _, _ in bounds)
     if not crossings:
-        most = max(edits for edits, _, _ in bounds)
-        text = f"No attack was found that costs {points:g} points of accuracy, with up to {most:,} edits ({most / edges:.1%} of the edges)."
+        text = f"No attack was found that costs {points:g} points of accuracy, with up to {_amount(most, edges)}."
         return Verdict([text], None, (low, None))
     edits, name = min(crossings)
-    upper = f"{high:,}" if high else "more than were tried"
+    upper = f"{high:,}" if high else f"over {most:,}"
     text = (
-        f"About {edits:,} edits ({edits / edges:.1%} of the edges), chosen by {name}, were found to cost {points:g} "
-        f"points of accuracy. Allowing for the budgets tried and for noise between runs, the interval is {low:,} to {upper}."
+        f"About {_amount(edits, edges)}, chosen by {name}, were found to cost {points:g} points of accuracy. "
+        f"Allowing for the budgets tried and for noise between runs, the interval is {low:,} to {upper}."
     )
     return Verdict([text], edits, (low, high))
+
+
+def _amount(edits: int, edges: int) -> str:
+    return f"{edits:,} edits ({edits / edges:.1%} of the edges)"
+
+
+def _change(points: float) -> str:
+    return f"{'gains' if points >= 0 else 'costs'} {abs(points):.1f} points"
 
 
 def _against(cell: Cell, other: Cell, name: str) -> str:
@@ -89,16 +97,16 @@ def _comparisons(audit: AuditFile, clean: Row, worst: Row, rows: list[Row]) -> l
         if name == audit.control != audit.model:
             standing.insert(0, _against(after, _accuracy(own_worst), "an MLP that ignores the edges"))
         elif name != audit.model and own_clean:
-            cost, gain = before.mean - _accuracy(own_clean).mean, _accuracy(own_worst).mean - after.mean
+            kept = _accuracy(own_worst).mean
             sentences.append(
-                f"{name} keeps {_accuracy(own_worst).mean:.1f}% in its own worst case, which {'gains' if gain >= 0 else 'loses'} "
-                f"{abs(gain):.1f} points. On the clean graph it {'costs' if cost > 0 else 'gains'} {abs(cost):.1f} points. "
-                "The attacks were not adapted to it."
+                f"{name} keeps {kept:.1f}% in its own worst case, which {_change(kept - after.mean)}. On the clean "
+                f"graph it {_change(_accuracy(own_clean).mean - before.mean)}. The attacks were not adapted to it."
             )
     f1 = [Cell.of([row], "macro_f1").mean for row in (clean, worst)]
     return [
-        f"The worst attack found ({worst.record.attacker}, {_edits(worst):,} edits) takes {audit.model} from {before.mean:.1f}% "
-        f"to {after.mean:.1f}%, and its macro-F1 from {f1[0]:.1f}% to {f1[1]:.1f}%. The attacked model {' and '.join(standing)}.",
+        f"The worst attack found ({worst.record.attacker}, {_edits(worst):,} edits) takes {audit.model} from "
+        f"{before.mean:.1f}% to {after.mean:.1f}%, and its macro-F1 from {f1[0]:.1f}% to {f1[1]:.1f}%. "
+        f"The attacked model {' and '.join(standing)}.",
         *sentences,
     ]
 

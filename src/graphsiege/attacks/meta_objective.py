@@ -24,7 +24,7 @@ def cross_entropy_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradien
 
 
 def confidence_gradient(labels: Tensor, nodes: Tensor) -> LogitGradient:
-    """Of minus the mean of p_v · labels[v] over `nodes`. Unlike cross-entropy it spends nothing on those already lost."""
+    """Of minus the mean of p_v · labels[v] over `nodes`. Unlike cross-entropy it ignores those already lost."""
     weights = torch.zeros_like(labels[:, :1]).index_fill_(0, nodes, 1 / len(nodes))
 
     def gradient(logits: Tensor) -> Tensor:

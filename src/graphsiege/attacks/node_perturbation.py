@@ -122,7 +122,7 @@ def require_nodes(count: int, available: int) -> None:
 
 
 def spread_greedily(state: Snapshot, eligible: Tensor, count: int, gains: Callable[[list[int]], Tensor]) -> Tensor:
-    """Takes the node of highest gain, given those chosen so far, and rules out its neighbours. The last of equals wins."""
+    """Takes the node of highest gain given those chosen, the last of equals, and rules out its neighbours."""
     chosen: list[int] = []
     eligible = eligible.clone()
     while len(chosen) < count:

@@ -94,7 +94,9 @@ class Rules:
             if self.singleton_filter:
                 passes &= ~present | (degrees > 1).all(1)
             if self.degree_test:
-                passes &= passes_degree_test(self.reference_degree, self.degree, *degrees.T, 1 - 2 * present)
+                passes &= passes_degree_test(
+                    self.reference_degree, self.degree, degrees[:, 0], degrees[:, 1], 1 - 2 * present
+                )
         return passes
 
     def _closed(self, nodes: Tensor) -> tuple[Tensor, Tensor]:

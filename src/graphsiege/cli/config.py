@@ -92,5 +92,5 @@ def build_job(record: Record, job_number: int = 0) -> Job:
         gpu_index=job_number % max(1, torch.cuda.device_count()) if spread else trainer["gpu_index"],
         data_dir=config["data_dir"],
         cache_dir=(config["cache_dir"] or default_cache_dir()) if config["cache"] else None,
-        export=[config["export"]] if isinstance(config["export"], str) else config["export"],
+        export=(config["export"],) if isinstance(config["export"], str) else config["export"],
     )

@@ -12,10 +12,10 @@ from graphsiege.cli.arguments import rewritten
 from graphsiege.cli.exits import clean_exit
 
 
-def conf_dir() -> Path:
-    """Inside the package when installed from a wheel, else at the top of the checkout."""
+def shipped(folder: str) -> Path:
+    """`conf` or `examples`: inside the package when installed from a wheel, else at the top of the checkout."""
     package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf" / "config.yaml").is_file() else package.parents[1] / "conf"
+    return package / folder if (package / folder).is_dir() else package.parents[1] / folder
 
 
 def task(config: DictConfig) -> None:
@@ -34,4 +34,4 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler(sys.stdout)]
     with clean_exit():
-        hydra.main(config_path=str(conf_dir()), config_name="config", version_base="1.3")(task)()
+        hydra.main(config_path=str(shipped("conf")), config_name="config", version_base="1.3")(task)()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def rerun(old: Record, folder: Path, data_dir: Path | None) -> Record:
         raise InputError("a job that was started from Python has no config to run again")
     trainer = old.config["trainer"] | {"threads": old.versions.get("threads", old.config["trainer"]["threads"])}
     trainer |= {"accelerator": "cpu"} if old.versions.get("device") == "cpu" else {}
-    config = old.config | {"cache": False, "logger": None, "trainer": trainer}
+    config: dict[str, Any] = old.config | {"cache": False, "logger": None, "trainer": trainer}
     config |= {"data_dir": str(data_dir.resolve())} if data_dir else {}
     new = Record(status="failed", config=config, **old.model_dump(include={"dataset", "attacker", "defender", "rate"}))
     # The config's relative paths, and the user's own modules, are found from where the job was started.
@@ -87,9 +88,8 @@ def main() -> None:
             found = list(differences(old, rerun(old, target, arguments.data_dir), folder, target))
             differs = any(kind != "versions" for kind, _ in found)
             changed += differs
-            print(
-                f"{old.dataset}, {old.attacker} at {old.rate}, {old.defender}: {'DIFFERENT' if differs else 'same results'}"
-            )
+            outcome = "DIFFERENT" if differs else "same results"
+            print(f"{old.dataset}, {old.attacker} at {old.rate}, {old.defender}: {outcome}")
             print("".join(f"  {kind}: {text}\n" for kind, text in found), end="", flush=True)
         print(f"The new records are in {out}")
         if changed:

@@ -58,9 +58,9 @@ def _about_edges(pairs: Tensor, graph: Graph) -> list[str]:
     both_ways = directed - graph.num_edges
     count, component = connected_components(graph.adjacency.to_scipy(), directed=False)
     return [
-        f"Read {graph.num_nodes:,} nodes and {len(pairs):,} rows of edges, which make {graph.num_edges:,} undirected edges.",
-        f"Dropped {len(links) - directed:,} duplicates and {len(pairs) - len(links):,} self-loops. Direction is ignored: "
-        f"{both_ways:,} edges were listed both ways and {graph.num_edges - both_ways:,} one way.",
+        f"Read {graph.num_nodes:,} nodes, and {graph.num_edges:,} undirected edges from {len(pairs):,} rows.",
+        f"Dropped {len(links) - directed:,} duplicates and {len(pairs) - len(links):,} self-loops.",
+        f"Direction is ignored: {both_ways:,} edges were listed both ways and {graph.num_edges - both_ways:,} one way.",
         f"Connected components: {count:,}, the largest with {np.bincount(component).max():,} nodes. "
         f"Isolated nodes: {int((graph.degree == 0).sum()):,}. All are kept.",
     ]

@@ -63,7 +63,7 @@ class LowRankGraph(Graph):
         return LowRankPropagation(self.left * scale, self.right * scale, loops)
 
     @cached_property
-    def adjacency(self) -> SparseMatrix:  # type: ignore[override]
+    def adjacency(self) -> SparseMatrix:
         size, rows = self.num_nodes, block_rows(self.num_nodes)
         best, keys = self.left.new_empty(0), self.x.col[:0]
         for start in range(0, size, rows):

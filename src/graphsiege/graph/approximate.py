@@ -1,5 +1,7 @@
 """Nearest neighbours in less than quadratic time."""
 
+from typing import Any
+
 import torch
 from torch.nn.functional import normalize
 
@@ -19,7 +21,7 @@ def approximate_neighbours(x: SparseMatrix, k: int) -> SparseMatrix:
 
     size, unit = x.shape[0], unit_rows(x)
     points = normalize(principal_components(unit, DIMENSIONS)).float().cpu().numpy()
-    index = faiss.index_factory(
+    index: Any = faiss.index_factory(
         points.shape[1], f"IVF{max(1, size // NODES_PER_CELL)},Flat", faiss.METRIC_INNER_PRODUCT
     )
     index.cp.min_points_per_centroid = 1

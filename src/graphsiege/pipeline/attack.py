@@ -67,7 +67,7 @@ class Attack(Settings):
     ) -> AttackPlan:
         """`defender`, `runs` and `seed` describe the victim, for the attackers that may query or study it."""
         attacker, graph = self.attacker, dataset.graph
-        victim = defender and Victim(defender, runs, seed, self.resolved_mode)
+        victim = Victim(defender, runs, seed, self.resolved_mode) if defender else None
         constraints = self.limits.resolve(dataset, self.seed)
         plan = AttackPlan(NoAttack(), float(exact(self.rate)), budget_for(self.rate, graph), constraints, self.seed)
         targets = self.targets or (Targets() if isinstance(attacker, Attacker) and attacker.needs_targets else None)

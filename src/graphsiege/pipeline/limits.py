@@ -28,18 +28,18 @@ class Limits(Settings):
         return Constraints(
             controlled=self._controlled(dataset, seed),
             add_only=self.add_only,
-            protected=find_pairs(dataset, self.protected_edges),
+            protected=tuple(find_pairs(dataset, self.protected_edges)),
             max_per_node=self.max_per_node,
-            fixed_features=sorted({*dataset.fixed_features, *find_columns(dataset, self.fixed_features)}),
+            fixed_features=tuple(sorted({*dataset.fixed_features, *find_columns(dataset, self.fixed_features)})),
         )
 
-    def _controlled(self, dataset: Dataset, seed: int) -> list[int] | None:
+    def _controlled(self, dataset: Dataset, seed: int) -> tuple[int, ...] | None:
         if self.controlled_nodes is not None:
             if self.controlled_share is not None:
                 raise InputError("give constraints.controlled_nodes or constraints.controlled_share, not both")
-            return sorted(set(find_nodes(dataset, self.controlled_nodes)))
+            return tuple(sorted(set(find_nodes(dataset, self.controlled_nodes))))
         if self.controlled_share in (None, 1):
             return None
         size = dataset.graph.num_nodes
         count = max(1, round(size * (self.controlled_share or 1)))
-        return sorted(sample_indices(size, count, generator(seed, size)).tolist())
+        return tuple(sorted(sample_indices(size, count, generator(seed, size)).tolist()))

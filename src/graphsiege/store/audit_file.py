@@ -40,4 +40,4 @@ class AuditFile:
     @classmethod
     def load(cls, folder: Path) -> AuditFile:
         with open_npz(folder / AUDIT_FILE) as arrays:
-            return cls(**json.loads(arrays["text"].item()), **{name: arrays[name] for name in _ARRAYS})
+            return cls(**json.loads(arrays["text"].item()) | {name: arrays[name] for name in _ARRAYS})

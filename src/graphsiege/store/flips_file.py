@@ -29,7 +29,9 @@ def flips_from_arrays(arrays: Mapping[str, np.ndarray]) -> Flips:
 def save_flips(path: Path, flips: Flips, dataset: Dataset, feature_cost: float = 1.0) -> None:
     ties = {"graph": dataset.graph.fingerprint, "split": dataset.split.fingerprint}
     with atomic(path) as file:
-        arrays = flips_to_arrays(flips) | ties | {"feature_cost": feature_cost, "format_version": FORMAT_VERSION}
+        arrays: dict[str, Any] = (
+            flips_to_arrays(flips) | ties | {"feature_cost": feature_cost, "format_version": FORMAT_VERSION}
+        )
         np.savez_compressed(file, **arrays)
 
 

@@ -49,7 +49,7 @@ def _channel(view: View) -> Channel:
 
 
 def _two_hop_pull_back(graph: Graph) -> Callable[[Tensor], Tensor]:
-    """A new edge (i, j) joins i to each of j's neighbours not yet in reach. A deletion cuts those with no other path."""
+    """A new edge (i, j) joins i to j's neighbours not yet in reach. A deletion cuts those with no other path."""
     looped = with_loops(graph.adjacency)
     paths = looped @ looped.dense
     # An edge is counted twice, through the self-loop at either end.

@@ -87,7 +87,7 @@ class NearFactor:
         self.step = SparseMatrix(self.edges, self.weights / state.degree.index_select(0, self.edges.col))
         parts = [(torch.ones_like(nodes), nodes, self.scale), (self.edges.counts, self.edges.col, self.step.values)]
         counts, col, values = (torch.cat(part) for part in zip(*parts[: len(table)], strict=True))
-        self.left = SparseMatrix(Pattern(offsets(counts), col, self.right.shape), values).T
+        self.left = SparseMatrix(Pattern(offsets(counts), col, (len(counts), state.num_nodes)), values).T
 
     def on(self, pattern: Pattern) -> Tensor:
         """`pattern` must be that of A + I."""

@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import normalize, one_hot
 
 from graphsiege.attacks.attacker import Access, Attacker
 from graphsiege.attacks.constraints import Constraints
@@ -15,27 +16,33 @@ from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.graph import Graph
 from graphsiege.graph.randomness import generator, uniform
+from graphsiege.graph.reduction import tf_idf
+from graphsiege.graph.similarity import nearest_neighbours
+
+SIMILAR_NODES = 15
+OWN_WEIGHT = 0.1
 
 
 class Environment:
-    """One episode: edits pile up on the clean graph. Success is a prediction that differs from the clean one."""
+    """One episode: edits pile up on the clean graph, and the victim is asked what it makes of them."""
 
     def __init__(
-        self, knowledge: Knowledge, constraints: Constraints, budget: int, clean: Snapshot, predictions: Tensor
+        self, knowledge: Knowledge, constraints: Constraints, budget: int, clean: Snapshot, worth: Tensor
     ) -> None:
-        self.knowledge, self.budget, self.state, self.clean_predictions = knowledge, budget, clean, predictions
+        self.knowledge, self.budget, self.state, self.worth = knowledge, budget, clean, worth
         self.rules = Rules(knowledge.graph, constraints)
         self.edges = knowledge.graph.edges[:0]
-        self.changed = torch.zeros_like(predictions, dtype=torch.bool)
+        self.harm = torch.zeros_like(worth[:, 0])
 
     @property
     def remaining(self) -> int:
         return self.budget - len(self.edges)
 
     @property
-    def score(self) -> int:
-        return int(self.changed[self.knowledge.aimed_at()].sum())
+    def score(self) -> float:
+        return self.harm[self.knowledge.aimed_at()].sum().item()
 
     def edit(self, pairs: Tensor) -> None:
         """Makes those of the flips, in order, that the rules and the budget allow."""
@@ -44,10 +51,24 @@ class Environment:
         self.state = self.state.after(Flips(taken))
 
     def ask(self) -> Tensor:
-        """One query. Returns the mask of nodes whose prediction has changed."""
+        """One query. Returns the worth of each node's prediction now, which is 0 where it is the clean one."""
         graph = Flips(self.edges).apply(self.knowledge.graph)
-        self.changed = self.knowledge.oracle.predict(graph) != self.clean_predictions
-        return self.changed
+        self.harm = self.worth.gather(
+            1, self.knowledge.oracle.predict(graph).clamp(max=self.worth.shape[1] - 1)[:, None]
+        )[:, 0]
+        return self.harm
+
+
+def prediction_worth(graph: Graph, predictions: Tensor) -> Tensor:
+    """[nodes, classes]: what it is worth to the attacker that the clean prediction turns into each class.
+
+    The nodes that give way most easily are often wrong already, and a change would correct them. So a change counts
+    by how much less likely it makes the prediction, going by the victim's answers for nodes with similar features.
+    """
+    own = one_hot(predictions, int(predictions.max()) + 1).to(graph.x.values)
+    beliefs = normalize(nearest_neighbours(tf_idf(graph.x), SIMILAR_NODES) @ own, p=1) + OWN_WEIGHT * own
+    # One more column, for classes that the victim predicts nowhere on the clean graph.
+    return beliefs.gather(1, predictions[:, None]) - torch.constant_pad_nd(beliefs, (0, 1))
 
 
 class Policy(nn.Module):
@@ -89,11 +110,12 @@ class QueryAttacker(Attacker):
         if constraints.add_only:
             raise NotApplicable("each of its actions removes an edge, so it cannot obey add_only")
         clean, predictions = Snapshot.of(knowledge.graph), knowledge.oracle.predict(knowledge.graph)
+        worth = prediction_worth(knowledge.graph, predictions)
         policy = self.policy(knowledge, predictions, generator(seed)).to(clean.x.values)
         optimizer, best = torch.optim.Adam(policy.parameters(), lr=self.lr, fused=True), None
         with progress(type(self).__name__, self.episodes, "episode") as bar:
             for episode in range(self.episodes):
-                environment = Environment(knowledge, constraints, budget, clean, predictions)
+                environment = Environment(knowledge, constraints, budget, clean, worth)
                 if (loss := policy.play(environment, episode / self.episodes)) is not None:
                     optimizer.zero_grad()
                     loss.backward()

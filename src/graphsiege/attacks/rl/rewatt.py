@@ -3,7 +3,7 @@
 import math
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor
 from torch.nn.functional import one_hot
 
@@ -23,7 +23,6 @@ class ReWatt(QueryAttacker):
 
     rounds: PositiveInt = 4
     episodes: PositiveInt = 150
-    lr: NonNegativeFloat = 0.005
 
     def policy(self, knowledge: Knowledge, predictions: Tensor, source: torch.Generator) -> Policy:
         aimed = torch.zeros_like(predictions).index_fill_(0, knowledge.aimed_at(), 1)
@@ -31,12 +30,12 @@ class ReWatt(QueryAttacker):
 
 
 class RewiringPolicy(Policy):
-    """It sees the edges and the victim's answers, and no features."""
+    """It sees the edges, the victim's answers, and what changing them would be worth."""
 
     def __init__(self, classes: Tensor, aimed: Tensor, hidden: int, rounds: int, source: torch.Generator) -> None:
         super().__init__(source)
         self.classes, self.aimed, self.rounds = classes, aimed, rounds
-        self.first, self.second = self.glorot(5, hidden), self.glorot(hidden, hidden)
+        self.first, self.second = self.glorot(6, hidden), self.glorot(hidden, hidden)
         # The graph is always the same one, so the policy can remember which nodes give way.
         self.memory = torch.nn.Parameter(torch.zeros(len(classes), hidden, device="cpu"))
         # A layer on [state of a, state of the other node] is the sum of one on each, which can be applied per node.
@@ -49,7 +48,14 @@ class RewiringPolicy(Policy):
         near = state.walk @ classes
         agreeing = [(around * classes).sum(1) for around in (near, state.walk @ near)]
         inputs = torch.stack(
-            [state.degree.reciprocal(), *agreeing, environment.changed.to(classes), self.aimed.to(classes)], 1
+            [
+                state.degree.reciprocal(),
+                *agreeing,
+                environment.harm,
+                environment.worth[:, :-1].topk(min(2, classes.shape[1]), largest=False).values.sum(1),
+                self.aimed.to(classes),
+            ],
+            1,
         )
         hidden = (inputs @ self.first + self.memory).relu()
         return torch.cat([hidden, (state.propagate(hidden) @ self.second).relu()], 1)
@@ -89,8 +95,8 @@ class RewiringPolicy(Policy):
             count = math.ceil(environment.remaining // 2 / max(1, left))
             if not count or (made := self.rewire(environment, count)) is None:
                 break
-            before = environment.changed.long()
-            rewards.append(((environment.ask().long() - before) * self.aimed)[made[0]].sum(1))
+            before = environment.harm
+            rewards.append(((environment.ask() - before) * self.aimed)[made[0]].sum(1))
             log_probabilities.append(made[1])
         if not rewards:
             return None
@@ -110,7 +116,7 @@ def _two_hops(state: Snapshot, nodes: Tensor) -> tuple[Tensor, Tensor]:
 def _disjoint(triples: Tensor, count: int) -> list[int]:
     """The first `count` that share no node with an earlier one."""
     used: set[int] = set()
-    kept = []
+    kept: list[int] = []
     for index, nodes in enumerate(triples.tolist()):
         if used.isdisjoint(nodes) and len(kept) < count:
             used.update(nodes)

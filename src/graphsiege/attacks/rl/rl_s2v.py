@@ -17,13 +17,13 @@ MARKERS = 3
 
 
 class RlS2v(QueryAttacker):
-    """Dai et al. (ICML 2018): Q-learning picks, for each target, a node beside it and one of that node's edges to delete.
+    """Dai et al. (ICML 2018): Q-learning picks a node beside the target, then one of that node's edges to delete.
 
     All targets are played in one graph, so one query rewards them all and each episode is a batch, with no replay.
     """
 
     needs_targets: ClassVar[bool] = True
-    flips_per_target: ClassVar[int | None] = 3
+    flips_per_target: ClassVar[int | None] = 1
 
     episodes: PositiveInt = 500
     lr: NonNegativeFloat = 0.003
@@ -87,7 +87,7 @@ class QPolicy(Policy):
         if not steps:
             return None
         # One-step targets, undiscounted: the best value of the next step, or after the last step the reward.
-        future, errors = 2 * environment.ask()[targets].to(self.mix) - 1, []
+        future, errors = 2 * (environment.ask()[targets] > 0).to(self.mix) - 1, []
         for slots, first_error, value, prospect in reversed(steps):
             errors += [first_error, value - future[slots]]
             future = future.index_copy(0, slots, prospect)

@@ -17,7 +17,7 @@ _MISSING = ["", "nan", "inf", "-inf", "#n/a", "#div/0!", "#value!", "#ref!", "#n
 
 
 def _bare(text: pa.Array) -> pa.Array:
-    text = pc.replace_substring(pc.replace_substring_regex(text, _ORNAMENTS, ""), "−", "-")
+    text = pc.replace_substring_regex(pc.replace_substring_regex(text, _ORNAMENTS, ""), r"[−\p{Pd}]", "-")
     return pc.replace_substring_regex(text, r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2")
 
 

@@ -13,6 +13,8 @@ from graphsiege.data.tables.sheet import Head, Sheet, read_sheet
 from graphsiege.data.tables.text import LetterCase, look_up
 from graphsiege.errors import InputError
 
+# Edges are in columns of these names wherever they stand, and else in the first two.
+USUAL_PAIRS = (("source", "target"), ("src", "dst"), ("from", "to"))
 _USUAL_NAME = re.compile(r"(?i)(source|target|src|dst|from|to|node|id|u|v|head|tail)([ _-]?(id|node|[12ab]))?")
 
 
@@ -24,7 +26,8 @@ def _locate(ids: pa.Array, count: int, wanted: Sequence[str], head: Head) -> tup
     if not filled:
         raise InputError(f"needs {count} columns of node IDs, separated by commas, semicolons or tabs")
     for index in filled:
-        if wanted and {name.casefold() for name in wanted} <= {cell.casefold() for cell in head[index]}:
+        row = {cell.casefold() for cell in head[index]}
+        if any(row.issuperset(map(str.casefold, pair)) for pair in ([wanted] if wanted else USUAL_PAIRS)):
             return index, index + 1
     above = []
     for index in filled:
@@ -47,6 +50,8 @@ def read_references(
 ) -> tuple[np.ndarray, Sheet, list[int]]:
     """Positions in `ids` [rows, count], the sheet, and which of its columns were read."""
     sheet = read_sheet(path, partial(_locate, ids, count, [name for name in names if name]), spaces_separate=count > 1)
+    if count == 2 and not any(names):
+        names = next((pair for pair in USUAL_PAIRS if None not in map(sheet.find, pair)), ())
     named = {place: sheet.require(name, "as asked for") for place, name in enumerate(names) if name}
     # A column without a name is a row index, as pandas writes it.
     rest = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
@@ -55,10 +56,17 @@ class Sheet:
 
     def text(self, column: int) -> pa.Array:
         try:
-            return pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
+            text = pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             kind = self.columns[column].type
             raise InputError(f"{self.path}: column '{self.names[column]}' holds {kind}, not numbers or text") from None
+        if pc.all(pc.string_is_ascii(text)).as_py():
+            return text
+        # An accent may be stored with its letter or after it, and two files need not agree.
+        encoded = text.dictionary_encode()
+        return pa.array([unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist()]).take(
+            encoded.indices
+        )
 
     def error(self, row: int, column: int, problem: str) -> InputError:
         name = f"'{self.names[column]}'" if self.names and self.names[column] else column + 1

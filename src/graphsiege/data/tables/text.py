@@ -1,5 +1,6 @@
 """Columns of IDs and of categories."""
 
+import unicodedata
 from typing import Literal
 
 import numpy as np
@@ -11,22 +12,27 @@ from graphsiege.data.tables.sheet import Sheet, first_true
 LetterCase = Literal["ask", "ignore", "keep"]
 
 
+def _folded(value: str) -> str:
+    return (unicodedata.normalize("NFKC", value).rstrip(".") or value).casefold()
+
+
 def categories(sheet: Sheet, column: int, letter_case: LetterCase) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the sorted distinct values, and those values."""
     text = sheet.text(column)
     values = sorted(text.unique().to_pylist())
+    keys = values if letter_case == "keep" else [_folded(value) for value in values]
     spellings: dict[str, str] = {}
-    for value in values:
-        first = spellings.setdefault(value if letter_case == "keep" else value.casefold(), value)
+    for key, value in zip(keys, values, strict=True):
+        first = spellings.setdefault(key, value)
         if first != value and letter_case == "ask":
             raise sheet.error(
                 pc.index(text, value).as_py(),
                 column,
-                f"'{value}' and '{first}' differ only in letter case.\n"
+                f"'{value}' and '{first}' differ only in letter case, width or a full stop.\n"
                 "Set dataset.letter_case=ignore if they are the same, or keep if they are not",
             )
     position = {key: index for index, key in enumerate(sorted(spellings, key=lambda key: (key.casefold(), key)))}
-    merged = np.array([position[value if letter_case == "keep" else value.casefold()] for value in values])
+    merged = np.array([position[key] for key in keys])
     return merged[np.asarray(pc.index_in(text, pa.array(values)))], [spellings[key] for key in position]
 
 
