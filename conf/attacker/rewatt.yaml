@@ -1,5 +1,5 @@
 _target_: graphsiege.attacks.rl.rewatt.ReWatt
-episodes: 150
+episodes: 400
 lr: 0.01
 hidden: 64
 rounds: 4

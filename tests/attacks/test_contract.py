@@ -97,6 +97,11 @@ def test_each_target_gets_its_own_budget(small, name):
     assert torch.bincount(touched, minlength=150)[plan.targets].tolist() == [2] * len(plan.targets)
 
 
+def test_fixed_columns_do_not_trouble_an_attacker_that_sees_none():
+    plan, attacked = run("random", generated(num_nodes=60, num_classes=2), 0.1, limits=Limits(fixed_features=[499]))
+    assert len(attacked.flips.edges) == plan.budget == 12
+
+
 def test_influencers_leave_the_targets_alone(small):
     attacker = quick_attacker("nettack").replace(influencers=2, features=True)
     plan = Attack(attacker=attacker, targets=TARGETS).plan(small)

@@ -26,6 +26,19 @@ def homophily(graph: Graph, labels: Tensor) -> float | None:
     return (ends[:, 0] == ends[:, 1]).double().mean().item() if len(ends) else None
 
 
+def one_hot_columns(graph: Graph) -> tuple[int, ...]:
+    """The members of every run of adjacent binary columns in which each node has exactly one 1."""
+    size, by_column = graph.num_nodes, graph.x.T
+    starts, rows = by_column.pattern.crow.numpy(), by_column.col.numpy()
+    ends = np.searchsorted(starts, starts + size).clip(max=graph.num_features)
+    found: set[int] = set()
+    for first in np.flatnonzero(starts[ends] == starts + size):
+        group = range(first, ends[first])
+        if graph.binary_columns[group].all() and np.bincount(rows[starts[first] : starts[first] + size]).max() == 1:
+            found.update(group)
+    return tuple(sorted(found))
+
+
 def checked_dataset(
     pairs: Tensor, x: SparseMatrix | None, labels: Tensor, parts: list[Tensor] | None, notes: list[str], **names: Any
 ) -> Dataset:
@@ -34,7 +47,9 @@ def checked_dataset(
     if not graph.num_edges:
         raise InputError("no edge joins two different nodes")
     split, about_split = _own_split(parts, labels) if parts else (draw_split(labels), ["Drew a 10/10/80 split."])
-    dataset = Dataset(graph, labels, split, **names)
+    dataset = Dataset(graph, labels, split, fixed_features=one_hot_columns(graph), **names)
+    if x is not None and dataset.fixed_features:
+        notes = [*notes, f"{len(dataset.fixed_features):,} features form one-hot groups, which no attacker may change."]
     sizes = f"{len(split.train):,} training, {len(split.val):,} validation and {len(split.test):,} test nodes."
     account = [*_about_edges(pairs, graph), *notes, *_about_labels(dataset), " ".join([*about_split, sizes])]
     return replace(dataset, notes=tuple(account))

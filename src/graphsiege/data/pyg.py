@@ -30,6 +30,10 @@ def from_pyg(data: Any) -> Dataset:
             torch.zeros_like(y, dtype=torch.bool) if m is None else m.cpu().view(len(y), -1)[:, 0].bool() for m in masks
         )
         parts = [mask.nonzero()[:, 0] for mask in (train, val, ~train & ~val if masks[2] is None else test)]
+        if masks[1] is None and masks[2] is None:
+            # As in a 10/10/80 split, one in nine of the other nodes validates.
+            held = torch.arange(len(parts[2])) % 9 == 0
+            parts[1:] = parts[2][held], parts[2][~held]
     weighted = any(getattr(data, name, None) is not None for name in ("edge_weight", "edge_attr"))
     notes = ["Edge weights and attributes are not used."] * weighted
     labels = y.long().clamp(min=UNLABELLED)

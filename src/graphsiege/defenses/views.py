@@ -11,7 +11,7 @@ from graphsiege.errors import NotApplicable
 from graphsiege.graph.approximate import approximate_neighbours
 from graphsiege.graph.graph import Graph, simple_adjacency
 from graphsiege.graph.memory import require_memory
-from graphsiege.graph.randomness import generator
+from graphsiege.graph.randomness import generator, random_neighbours
 from graphsiege.graph.similarity import nearest_neighbours
 from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.settings import Settings
@@ -46,12 +46,10 @@ def within_hops(graph: Graph, hops: int) -> SparseMatrix:
 
 def sampled_reach(graph: Graph, hops: int, walks: int) -> SparseMatrix:
     """The edges, and from each node the ends of `walks` random walks for each further hop."""
-    adjacency, source = graph.adjacency, generator(0)
-    starts = (graph.degree > 0).nonzero()[:, 0].repeat(walks)
+    source, starts = generator(0), (graph.degree > 0).nonzero()[:, 0].repeat(walks)
     ends, pairs = starts, [graph.edges]
     for hop in range(hops):
-        draws = torch.randint(2**62, ends.shape, generator=source, device="cpu").to(graph.device)
-        ends = adjacency.col[adjacency.pattern.crow[ends] + draws % graph.degree[ends]]
+        ends = random_neighbours(graph.adjacency.pattern, ends, source)
         pairs += [torch.stack([starts, ends], 1)] * (hop > 0)
     return simple_adjacency(torch.cat(pairs), graph.num_nodes)
 

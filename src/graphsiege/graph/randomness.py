@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphsiege.graph.sparse import Pattern
+
 
 def derive_seed(*path: int) -> int:
     """An independent seed for each path, such as (seed, run) or (seed, step)."""
@@ -36,6 +38,12 @@ def uniform(shape: tuple[int, ...], bound: float, source: torch.Generator) -> Te
 def gumbel(like: Tensor, source: torch.Generator) -> Tensor:
     """Noise that turns taking the largest scores into sampling from their softmax."""
     return -torch.empty(like.shape, device="cpu").exponential_(generator=source).log().to(like)
+
+
+def random_neighbours(pattern: Pattern, rows: Tensor, source: torch.Generator) -> Tensor:
+    """One stored column of each of the rows, none of which may be empty."""
+    draws = torch.randint(2**62, rows.shape, generator=source, device="cpu").to(rows.device)
+    return pattern.col[pattern.crow[rows] + draws % pattern.counts[rows]]
 
 
 def sample_indices(size: int, count: int, source: torch.Generator) -> Tensor:

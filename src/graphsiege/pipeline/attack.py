@@ -152,7 +152,9 @@ class AttackPlan:
         if stored := entry.load():
             return flips_from_arrays(stored), float(stored["seconds"]), True, int(stored["queries"])
         start = time.perf_counter()
-        flips = self.attacker.attack(knowledge, self.budget, self.constraints, self.seed)
+        # An attacker that sees no features has no columns for the fixed ones to refer to.
+        constraints = self.constraints if self.attacker.threat.features else self.constraints.replace(fixed_features=())
+        flips = self.attacker.attack(knowledge, self.budget, constraints, self.seed)
         seconds = time.perf_counter() - start
         entry.save(flips_to_arrays(flips) | {"seconds": seconds, "queries": knowledge.queries})
         return flips, seconds, False, knowledge.queries

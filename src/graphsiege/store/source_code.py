@@ -14,12 +14,11 @@ _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "pureli
 
 
 def _file(module: str) -> Path | None:
-    name = getattr(sys.modules.get(module), "__file__", None)
-    if name is None and module.startswith("graphsiege.") and _file(module.rpartition(".")[0]):
-        parent = sys.modules.get(module.rpartition(".")[0])
-        spec = importlib.util.find_spec(module) if hasattr(parent, "__path__") else None
-        name = spec.origin if spec else None
-    return Path(name) if name and name.endswith(".py") and Path(name).is_file() else None
+    """Our own modules are found by their path, since some are imported only when needed."""
+    stem = Path(__file__).parents[2].joinpath(*module.split("."))
+    ours = [f"{stem}.py", stem / "__init__.py"] if module.partition(".")[0] == "graphsiege" else []
+    names = ours or [getattr(sys.modules.get(module), "__file__", None) or ""]
+    return next((path for path in map(Path, names) if path.suffix == ".py" and path.is_file()), None)
 
 
 @cache
@@ -58,5 +57,6 @@ def _closure_fingerprint(module: str, home: str) -> str:
         own = name.partition(".")[0] in (home, "graphsiege")
         if path and (own or not str(path).startswith(_LIBRARY_FOLDERS)):
             texts[name], imported = _read(path, name)
-            waiting += imported
+            # The package's own `__init__` names the whole API, which no method depends on.
+            waiting += imported if name != "graphsiege" else []
     return hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()

@@ -18,7 +18,7 @@ for _name in ("utilities.rank_zero", "accelerators.cuda"):
         lambda record: not any(words in record.getMessage() for words in _CHATTER)
     )
 warnings.filterwarnings("ignore", message=r".*isinstance\(treespec, LeafSpec\)")
-warnings.filterwarnings("ignore", message="Total length of `Once`|GPU available but not used")
+warnings.filterwarnings("ignore", message="Total length of `Once`|GPU available but not used|The `srun` command")
 
 
 def choose_device(accelerator: str = "auto", index: int = 0) -> torch.device:

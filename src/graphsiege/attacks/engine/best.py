@@ -1,4 +1,4 @@
-"""The best allowed flips, found without scoring the rows that a bound rules out."""
+"""The best allowed flip, found without scoring the rows that a bound rules out."""
 
 import math
 from collections.abc import Callable
@@ -16,45 +16,24 @@ FIRST_ROWS = 128
 BLOCK_ENTRIES = 2**20
 
 
-class Ranked(NamedTuple):
-    """Pairs [k, 2] and their scores [k], best first."""
-
-    pairs: Tensor
-    scores: Tensor
-
-    @classmethod
-    def top(cls, pairs: Tensor, scores: Tensor, count: int) -> "Ranked":
-        scores, order = scores.topk(min(count, len(scores)))
-        return cls(pairs[order], scores)
-
-    def merged(self, other: "Ranked", count: int) -> "Ranked":
-        return Ranked.top(torch.cat([self.pairs, other.pairs]), torch.cat([self.scores, other.scores]), count)
-
-    def floor(self, count: int) -> float:
-        """The score to beat to be among the best `count`."""
-        return self.scores[count - 1].item() if len(self.scores) >= count else -math.inf
+class Best(NamedTuple):
+    score: float
+    place: tuple[int, int] | None = None
 
 
-def best_entries(
-    score_rows: Callable[[Tensor], Tensor], bounds: Tensor, width: int, count: int, floor: float = -math.inf
-) -> Ranked:
-    """The `count` largest entries above `floor` of a matrix whose row i is never above `bounds[i]`."""
-    best = Ranked(torch.empty(0, 2, dtype=torch.long, device=bounds.device), bounds[:0])
-    bounds, size = bounds.clone(), FIRST_ROWS
-    while waiting := int((bounds > floor).sum()):
+def best_entry(score_rows: Callable[[Tensor], Tensor], bounds: Tensor, floor: float = -math.inf) -> Best:
+    """The largest entry above `floor` of a matrix whose row i is never above `bounds[i]`. Overwrites `bounds`."""
+    best, size = Best(floor), FIRST_ROWS
+    while waiting := int(torch.count_nonzero(bounds > best.score)):
         nodes = bounds.topk(min(size, waiting), sorted=False).indices
         bounds.index_fill_(0, nodes, -math.inf)
         block = score_rows(nodes)
-        # Row maxima are many times faster to find than the places of the largest entries.
-        maxima, rows = block.amax(1).topk(min(count, len(nodes)))
-        if maxima[0].item() > floor:
-            scores, places = block.index_select(0, rows).flatten().topk(min(count, len(rows) * width))
-            found = Ranked(torch.stack([nodes[rows[places // width]], places % width], 1), scores)
-            above = int((scores > floor).sum())
-            found = Ranked(found.pairs[:above], scores[:above])
-            best = best.merged(found, count) if len(best.scores) else found
-            floor = max(floor, best.floor(count))
-        size = max(FIRST_ROWS, BLOCK_ENTRIES // width)
+        # Row maxima are many times faster to find than the place of the largest entry.
+        row = int(block.amax(1).argmax())
+        score, column = block[row].max(0)
+        if score.item() > best.score:
+            best = Best(score.item(), (int(nodes[row]), int(column)))
+        size = max(FIRST_ROWS, BLOCK_ENTRIES // block.shape[1])
     return best
 
 
@@ -66,28 +45,19 @@ def addition_bounds(gradient: PairGradient, rules: Rules) -> Tensor:
     return (bounds + partner).masked_fill_(inactive, -math.inf)
 
 
-def best_additions(gradient: PairGradient, rules: Rules, count: int) -> Ranked:
-    """A pair may be listed both ways."""
-    bounds = addition_bounds(gradient, rules)
-    return best_entries(lambda nodes: rules.mask_additions(nodes, gradient.rows(nodes)), bounds, len(bounds), count)
+def best_edge_flip(gradient: PairGradient, rules: Rules) -> Best:
+    best = best_entry(lambda nodes: rules.mask_additions(nodes, gradient.rows(nodes)), addition_bounds(gradient, rules))
+    edges, values = gradient.edges_below(-best.score)
+    if len(edges):
+        lowest, place = values.masked_fill_(~rules.allows(edges), math.inf).min(0)
+        if -lowest.item() > best.score:
+            return Best(-lowest.item(), (int(edges[place, 0]), int(edges[place, 1])))
+    return best
 
 
-def best_edge_flips(gradient: PairGradient, rules: Rules, count: int) -> Ranked:
-    best = best_additions(gradient, rules, count)
-    edges, values = gradient.edges_below(-best.floor(count))
-    if not len(edges):
-        return best
-    allowed = rules.allows(edges)
-    return best.merged(Ranked(edges[allowed], -values[allowed]), count)
-
-
-def best_feature_flips(gradient: FeatureGradient, rules: Rules, count: int, floor: float) -> Ranked:
-    x = gradient.state.x
-
+def best_feature_flip(gradient: FeatureGradient, rules: Rules, floor: float) -> Best:
     def score_rows(nodes: Tensor) -> Tensor:
-        scores, ones = gradient.rows(nodes), x.pattern.select(nodes)[0]
-        scores[ones.row, ones.col] *= -1
-        return rules.mask_features(nodes, scores)
+        scores, ones = gradient.rows(nodes), gradient.state.x.pattern.select(nodes)[0].keys
+        return rules.mask_features(nodes, scores.put_(ones, -scores.take(ones)))
 
-    bounds = gradient.bounds().masked_fill_(~rules.active, -math.inf)
-    return best_entries(score_rows, bounds, x.shape[1], count, floor)
+    return best_entry(score_rows, gradient.bounds().masked_fill_(~rules.active, -math.inf), floor)

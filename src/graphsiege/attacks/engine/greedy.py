@@ -12,7 +12,7 @@ from pydantic import PositiveFloat
 
 from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.constraints import Constraints
-from graphsiege.attacks.engine.best import best_edge_flips, best_feature_flips
+from graphsiege.attacks.engine.best import Best, best_edge_flip, best_feature_flip
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.progress import progress
@@ -126,9 +126,7 @@ class GreedyAttacker(Attacker):
     @torch.inference_mode()
     def _best(self, objective: Objective, rules: Rules, step: int, edges: bool, features: bool) -> Move | None:
         pair_gradient, feature_gradient = objective.gradients(step)
-        move, score = None, -math.inf
-        if edges and len((best := best_edge_flips(pair_gradient, rules, 1)).pairs):
-            move, score = Move(False, *sorted(best.pairs[0].tolist())), best.floor(1)
-        if features and len((best := best_feature_flips(feature_gradient, rules, 1, score * self.beta)).pairs):
-            move = Move(True, *best.pairs[0].tolist())
-        return move
+        pair = best_edge_flip(pair_gradient, rules) if edges else Best(-math.inf)
+        if features and (entry := best_feature_flip(feature_gradient, rules, pair.score * self.beta).place):
+            return Move(True, *entry)
+        return pair.place and Move(False, *sorted(pair.place))

@@ -10,8 +10,11 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
 from graphsiege.attacks.threat import Knowledge
-from graphsiege.graph.randomness import gumbel
+from graphsiege.graph.randomness import gumbel, random_neighbours
 from graphsiege.graph.stacked import picker
+
+# The third node is chosen among the ends of this many walks, since near a hub most of the graph is two hops away.
+WALKS = 32
 
 
 class ReWatt(QueryAttacker):
@@ -22,7 +25,7 @@ class ReWatt(QueryAttacker):
     """
 
     rounds: PositiveInt = 4
-    episodes: PositiveInt = 150
+    episodes: PositiveInt = 400
 
     def policy(self, knowledge: Knowledge, predictions: Tensor, source: torch.Generator) -> Policy:
         aimed = torch.zeros_like(predictions).index_fill_(0, knowledge.aimed_at(), 1)
@@ -73,9 +76,11 @@ class RewiringPolicy(Policy):
         edges = torch.stack([state.looped.row, state.looped.col], 1)
         edges = edges[rules.allows(edges)]
         by_edge = self.score(states, edges, 0).log_softmax(0)
+        noisy = by_edge.detach() + gumbel(by_edge, self.source)
+        drawn = best_in_groups(noisy, edges[:, 0])
         # Some will find no third node or share a node with an earlier one.
-        drawn = (by_edge.detach() + gumbel(by_edge, self.source)).topk(min(4 * count, len(edges))).indices
-        action, additions = _two_hops(state, edges[drawn, 0])
+        drawn = drawn[noisy[drawn].topk(min(3 * count, len(drawn))).indices]
+        action, additions = _two_hops(state, edges[drawn, 0], self.source)
         allowed = rules.allows(additions) & (rules.room[additions[:, 0]] > 1) & ~state.looped.has(*additions.T)
         action, additions = action[allowed], additions[allowed]
         if not len(action):
@@ -104,11 +109,13 @@ class RewiringPolicy(Policy):
         return -((reward - reward.mean()) * torch.cat(log_probabilities)).mean()
 
 
-def _two_hops(state: Snapshot, nodes: Tensor) -> tuple[Tensor, Tensor]:
-    """The pairs (node, a node within two hops of it), each with the position of its node."""
-    first, _ = state.looped.pattern.select(nodes)
-    second, _ = state.looped.pattern.select(first.col)
-    keys = torch.unique(first.row[second.row] * state.num_nodes + second.col)
+def _two_hops(state: Snapshot, nodes: Tensor, source: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Pairs (node, the end of a random two-step walk from it), each with the position of its node."""
+    position = torch.arange(len(nodes), device=nodes.device).repeat(WALKS)
+    ends = nodes[position]
+    for _ in range(2):
+        ends = random_neighbours(state.looped.pattern, ends, source)
+    keys = torch.unique(position * state.num_nodes + ends)
     position = keys // state.num_nodes
     return position, torch.stack([nodes[position], keys % state.num_nodes], 1)
 

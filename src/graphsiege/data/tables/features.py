@@ -27,11 +27,11 @@ def rescaled(values: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Features:
-    """Collects the columns. Only those that were binary in the table are free to flip."""
+    """Collects the columns, and counts their kinds."""
 
     size: int
     names: list[str] = field(default_factory=list)
-    one_hot: list[int] = field(default_factory=list)
+    one_hot: int = 0
     numeric: list[int] = field(default_factory=list)
     categorical: int = 0
     skipped: list[str] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Features:
 
     def add_categories(self, name: str, codes: np.ndarray, words: list[str]) -> None:
         self.entries.append((np.arange(self.size), len(self.names) + codes, np.ones(self.size, np.float32)))
-        self.one_hot += range(len(self.names), len(self.names) + len(words))
+        self.one_hot += len(words)
         self.names += [f"{name}={word}" for word in words]
         self.categorical += 1
 
@@ -60,7 +60,7 @@ class Features:
         return sp.csr_array((values, (rows, columns)), shape=(self.size, len(self.names)))
 
     def notes(self, scale: bool) -> list[str]:
-        binary = len(self.names) - len(self.numeric) - len(self.one_hot)
+        binary = len(self.names) - len(self.numeric) - self.one_hot
         kinds = (
             f"{binary} binary, {len(self.numeric)} numeric{' (rescaled)' * scale} and {self.categorical} categorical"
         )

@@ -88,7 +88,6 @@ class Tables(Source):
             node_ids=ids.to_pylist(),
             class_names=class_names,
             feature_names=features.names or None,
-            fixed_features=tuple(features.one_hot) if features.names else tuple(range(len(ids))),
         )
 
     def _locate_header(self, head: Head) -> tuple[int, int]:
