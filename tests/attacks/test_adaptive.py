@@ -29,7 +29,8 @@ def test_gradient_through_the_filter_equals_autograd(cleaner):
     loss = dense.meta_loss(train, dataset.labels, lambda z: -(z.softmax(1) * labels).sum() / 50, *weights, 10)
     wanted, _ = dense.flip_scores(lambda a, x: loss(a * passes, x), graph.adjacency.dense, x)
     found = channel_gradient(
-        *StandIn(Gcn(cleaner=cleaner), graph)(graph),
+        graph.x,
+        StandIn(Gcn(cleaner=cleaner), graph)(graph),
         train,
         confidence_gradient(labels, torch.arange(50)),
         lambda z: UnrolledTraining(z, labels[train], *weights, Descent(10)),
@@ -41,7 +42,7 @@ def test_gradient_through_the_filter_equals_autograd(cleaner):
 def test_two_hop_gradient_counts_the_pairs_that_a_flip_really_changes(small):
     graph, noise = small.graph, torch.randn(150, 150, generator=torch.Generator().manual_seed(0))
     by_view = (noise + noise.T).fill_diagonal_(0)
-    (channel,) = StandIn(Gnat(views="t"), graph)(graph)[1]
+    (channel,) = StandIn(Gnat(views="t"), graph)(graph)
     found = channel.pull_back(by_view.clone())
     for pair in torch.cat([graph.edges[::9], torch.tensor([[3, node] for node in range(4, 40)])]):
         change = within_hops(Flips(pair[None]).apply(graph), 2).dense - within_hops(graph, 2).dense
@@ -52,7 +53,7 @@ def test_two_hop_gradient_counts_the_pairs_that_a_flip_really_changes(small):
 
 def test_low_rank_gradient_is_the_projection(small):
     noise = torch.randn(150, 150, generator=torch.Generator().manual_seed(0))
-    (channel,) = StandIn(Gcn(cleaner=Svd(rank=5)), small.graph)(small.graph)[1]
+    (channel,) = StandIn(Gcn(cleaner=Svd(rank=5)), small.graph)(small.graph)
     values, vectors = torch.linalg.eigh(small.graph.adjacency.dense)
     rest = vectors[:, values.abs().argsort()[:-5]]
     outside, gradient = rest @ rest.T, noise + noise.T

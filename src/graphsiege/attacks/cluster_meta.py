@@ -5,7 +5,7 @@ from typing import Annotated
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize
 
 from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.embedding import require_thin_memory
@@ -18,7 +18,7 @@ from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.attacks.unrolled import Descent
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.reduction import principal_components, tf_idf
+from graphsiege.graph.reduction import k_means, principal_components, tf_idf
 from graphsiege.settings import Share
 
 HIDDEN = 16
@@ -71,16 +71,12 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
 
     def clusters(self, graph: Graph, state: Snapshot, seed: int) -> tuple[Tensor, Tensor]:
         """One-hot k-means clusters of the smoothed features, and each node's likeness to each, from 0 to 1."""
-        from sklearn.cluster import KMeans
 
         def smooth(signal: Tensor) -> Tensor:
             return state.propagate(signal, self.smoothing_hops)
 
         points = normalize(principal_components(tf_idf(graph.x), self.dimensions, seed, smooth))
-        options = []
-        for count in range(2, min(self.max_clusters, graph.num_nodes) + 1):
-            found = KMeans(count, n_init=3, random_state=seed).fit_predict(points.cpu().numpy())
-            options.append(one_hot(torch.from_numpy(found).long(), count).to(points))
+        options = [k_means(points, count, seed) for count in range(2, min(self.max_clusters, graph.num_nodes) + 1)]
         scores = [modularity(graph, option) for option in options]
         enough = min(max(scores), self.modularity_share * max(scores))
         members = next(option for option, score in zip(options, scores, strict=True) if score >= enough)

@@ -5,13 +5,11 @@ from dataclasses import replace
 import torch
 from pydantic import InstanceOf, NonNegativeInt, PositiveInt
 from torch import Tensor
-from torch.nn.functional import normalize
 
+from graphsiege.defenses.communities import Communities
 from graphsiege.defenses.gnat import Gnat
-from graphsiege.defenses.svd import leading_eigenpairs
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import inverse_sqrt
 from graphsiege.graph.reduction import tf_idf
 from graphsiege.graph.similarity import pair_products
 from graphsiege.graph.sparse import SparseMatrix
@@ -23,6 +21,7 @@ from graphsiege.training.fit import Model, fit
 class GnatPlus(Gnat):
     """A small GNAT teaches the next: edges whose ends it finds unlike go, and its surest predictions become labels.
 
+    Without features, the graph's communities are the first teacher if they do better on the validation nodes.
     The runs that train together share their teachers, so their spread leaves out the teachers' own.
     """
 
@@ -34,15 +33,16 @@ class GnatPlus(Gnat):
     """The surest share of each predicted class is trained on."""
 
     def specialised(self, task: Task, seed: int) -> tuple["Stage", Task]:
-        # Identity features let a model memorise poisoned training nodes, and a spectral embedding does not.
-        ranks = (0, task.num_classes) if task.graph.has_identity_features else (0,)
-        stages = [Stage(**dict(self), spectral_rank=rank) for rank in ranks]
-        stage, taught = stages[-1], task
+        stage, taught = Stage(**dict(self)), task
         for number in range(self.stages):
-            teachers = [(fit(stage, taught, runs=self.teacher_runs, seed=seed + number), stage) for stage in stages]
-            teacher, stage = max(reversed(teachers), key=lambda pair: _validation_hits(pair[0], task))
-            stage = stage.replace(teacher=teacher)
-            stages, taught = [stage], self._self_labelled(task, teacher.mean_probabilities())
+            teachers: list[Model | Communities] = [fit(stage, taught, runs=self.teacher_runs, seed=seed + number)]
+            if task.graph.has_identity_features and not number:
+                teachers.append(Communities(task))
+            options = [(teacher, teacher.mean_probabilities()) for teacher in teachers]
+            teacher, beliefs = max(
+                options, key=lambda pair: int((pair[1][task.val].argmax(1) == task.val_labels).sum())
+            )
+            stage, taught = stage.replace(teacher=teacher), self._self_labelled(task, beliefs)
         return stage, taught
 
     def _self_labelled(self, task: Task, beliefs: Tensor) -> Task:
@@ -64,29 +64,13 @@ class GnatPlus(Gnat):
         return graph.edges[stage.distrusts(graph)]
 
 
-def _validation_hits(model: Model, task: Task) -> int:
-    return int((model.predict()[:, task.val] == task.val_labels).sum())
-
-
 class Stage(GnatPlus):
     """One GNAT in the chain, on the graph that its teacher has pruned."""
 
-    teacher: InstanceOf[Model] | None = None
-    spectral_rank: NonNegativeInt = 0
+    teacher: InstanceOf[Model] | InstanceOf[Communities] | None = None
 
     def specialised(self, task: Task, seed: int) -> tuple["Stage", Task]:
         return self, task
-
-    def features(self, graph: Graph) -> SparseMatrix:
-        if not self.spectral_rank:
-            return graph.x
-        # Adding the mean degree keeps the eigenvectors off small dangling parts of the graph.
-        scale = inverse_sqrt(graph.degree + graph.degree.float().mean())
-        _, vectors = leading_eigenpairs(
-            graph.adjacency.scaled(scale, scale), min(self.spectral_rank, graph.num_nodes - 1), "LA"
-        )
-        # An eigenvector's sign is arbitrary, and must not change between the graphs trained and tested on.
-        return SparseMatrix.from_dense(normalize(vectors * vectors.pow(3).sum(0).sign()))
 
     def neighbour_space(self, x: SparseMatrix) -> SparseMatrix:
         return tf_idf(x)
@@ -107,7 +91,7 @@ class Stage(GnatPlus):
         return (first != second) & (similarities <= self.similarity_ceiling(similarities))
 
     def pruned(self, graph: Graph) -> Graph:
-        return Graph.build(graph.edges[~self.distrusts(graph)], graph.num_nodes, self.features(graph))
+        return graph.with_edges(graph.edges[~self.distrusts(graph)])
 
     def inputs(self, graph: Graph) -> Views:
         return super().inputs(self.pruned(graph))

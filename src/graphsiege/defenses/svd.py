@@ -5,10 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
 from pydantic import PositiveInt
-from scipy.sparse.linalg import eigsh
 from torch import Tensor
 
 from graphsiege.defenses.defender import Cleaner
@@ -16,6 +14,7 @@ from graphsiege.errors import InputError
 from graphsiege.graph.graph import Graph, simple_adjacency
 from graphsiege.graph.memory import block_rows
 from graphsiege.graph.normalize import inverse_sqrt
+from graphsiege.graph.reduction import leading_eigenpairs
 from graphsiege.graph.sparse import SparseMatrix
 
 
@@ -73,16 +72,6 @@ class LowRankGraph(Graph):
             best, order = best.topk(min(self.edge_count, len(best)))
             keys = keys[order]
         return simple_adjacency(torch.stack([keys // size, keys % size], 1)[best > 0], size)
-
-
-def leading_eigenpairs(matrix: SparseMatrix, count: int, which: str = "LM") -> tuple[Tensor, Tensor]:
-    """Of a symmetric matrix: values [count] and vectors [N, count], by size (`LM`) or by value (`LA`)."""
-    size = matrix.shape[0]
-    if not len(matrix.values):
-        return matrix.values.new_zeros(count), matrix.values.new_zeros(size, count)
-    start = np.random.default_rng(0).normal(size=size)
-    values, vectors = eigsh(matrix.to_scipy().astype(np.float64), count, which=which, v0=start, tol=1e-7)
-    return torch.from_numpy(values).to(matrix.values), torch.from_numpy(vectors).to(matrix.values)
 
 
 class Svd(Cleaner):

@@ -1,9 +1,12 @@
-"""Short dense descriptions of the nodes."""
+"""Short descriptions of the nodes: components, eigenvectors and clusters."""
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
+from scipy.sparse.linalg import eigsh
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from graphsiege.graph.randomness import generator
 from graphsiege.graph.similarity import unit_rows
@@ -29,3 +32,21 @@ def principal_components(
         basis = torch.linalg.qr(x.T @ smooth(torch.linalg.qr(smooth(x @ basis)).Q)).Q
     left, sizes, _ = torch.linalg.svd(smooth(x @ basis), full_matrices=False)
     return left[:, :rank] * sizes[:rank]
+
+
+def leading_eigenpairs(matrix: SparseMatrix, count: int, which: str = "LM") -> tuple[Tensor, Tensor]:
+    """Of a symmetric matrix: values [count] and vectors [N, count], by size (`LM`) or by value (`LA`)."""
+    size = matrix.shape[0]
+    if not len(matrix.values):
+        return matrix.values.new_zeros(count), matrix.values.new_zeros(size, count)
+    start = np.random.default_rng(0).normal(size=size)
+    values, vectors = eigsh(matrix.to_scipy().astype(np.float64), count, which=which, v0=start, tol=1e-7)
+    return torch.from_numpy(values).to(matrix.values), torch.from_numpy(vectors).to(matrix.values)
+
+
+def k_means(points: Tensor, count: int, seed: int = 0) -> Tensor:
+    """Each point's cluster, one-hot."""
+    from sklearn.cluster import KMeans
+
+    found = KMeans(count, n_init=3, random_state=seed).fit_predict(points.cpu().numpy())
+    return one_hot(torch.from_numpy(found).long(), count).to(points)

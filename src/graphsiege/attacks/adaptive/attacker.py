@@ -67,6 +67,8 @@ class AdaptiveObjective:
         # Its own guesses stand in for the validation labels that the defender will have.
         val = others[sample_indices(len(others), len(task.train), generator(seed, 3)).to(others.device)]
         self.task = replace(task, val=val, val_labels=classes[val])
+        x = self.graph.x
+        self.x = x.with_values(x.values * training_scale(Snapshot.of(self.graph).embed(task.train, HOPS)))
         self.training: UnrolledTraining | None = None
 
     def apply(self, flips: Flips) -> None:
@@ -86,10 +88,7 @@ class AdaptiveObjective:
                 )
             return self.training
 
-        x, channels = self.stand_in(self.graph)
-        if step == 0:
-            self.scale = training_scale(Snapshot.of(replace(self.graph, x=x)).embed(self.task.train, HOPS))
-        x = x.with_values(x.values * self.scale)
+        x, channels = self.x, self.stand_in(self.graph)
         return DenseGradient(
             channel_gradient(x, channels, self.task.train, self.outer, train_on, poisoning), self.graph
         )

@@ -99,7 +99,7 @@ def _all_similarities(x: SparseMatrix, kind: str) -> Tensor:
 
 
 class StandIn:
-    """Gives the features and the channels of a covered defender, on any version of one graph."""
+    """Gives the channels of a covered defender, on any version of one graph."""
 
     def __init__(self, defender: Defender, clean: Graph) -> None:
         self.defender = defender
@@ -108,21 +108,20 @@ class StandIn:
         if isinstance(defender, GnatPlus):
             self.similarities = _all_similarities(tf_idf(clean.x), "cosine")
 
-    def __call__(self, graph: Graph) -> tuple[SparseMatrix, list[Channel]]:
+    def __call__(self, graph: Graph) -> list[Channel]:
         defender = self.defender
         if isinstance(defender, Stage):
-            pruned = defender.pruned(graph)
-            channels = _gnat_channels(defender, pruned)
+            channels = _gnat_channels(defender, defender.pruned(graph))
             if defender.teacher:
                 classes = defender.teachers_classes(graph)
                 ceiling = defender.similarity_ceiling(self.similarities[graph.edges.unbind(1)])
                 passes = (classes == classes[:, None]) | (self.similarities > ceiling)
                 channels = [channel.masked(passes) for channel in channels]
-            return pruned.x, channels
+            return channels
         if isinstance(defender, Gnat):
-            return graph.x, _gnat_channels(defender, graph)
+            return _gnat_channels(defender, graph)
         cleaned = defender.cleaned(graph)
         if isinstance(cleaned, LowRankGraph):
-            return graph.x, [_low_rank_channel(cleaned)]
+            return [_low_rank_channel(cleaned)]
         channel = _channel(View(cleaned.adjacency))
-        return graph.x, [channel.masked(self.similar) if defender.cleaner else channel]
+        return [channel.masked(self.similar) if defender.cleaner else channel]
