@@ -13,7 +13,9 @@ from graphsiege.attacks.peega import Peega
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError
+from graphsiege.graph.flips import budget_for
 from graphsiege.pipeline.audit import AuditSettings
+from graphsiege.pipeline.limits import Limits
 from tests.helpers import generated
 
 
@@ -74,6 +76,11 @@ def test_an_audit_picks_what_fits_a_large_graph():
     assert list(plan.attacks) == ["random", "peega_parallel"]
     assert plan.defenses["gnat"].changed() == {"max_reach": 16, "neighbour_search": "approximate"}
     assert all(words in " ".join(plan.choices) for words in ("metattack is left out", "bounded", "approximate neigh"))
+
+
+def test_an_audit_stays_within_what_the_constraints_allow(small):
+    plan = AuditSettings().plan(small, "gcn", Limits(controlled_nodes=range(10), max_per_node=3))
+    assert [budget_for(rate, small.graph) for rate in plan.attacks["peega"][1]] == [15, 7]
 
 
 def test_the_library_needs_neither_hydra_nor_wandb():

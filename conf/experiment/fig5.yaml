@@ -14,6 +14,8 @@ experiment:
       rate.value: 0.1
       attacker.flip: both
       attacker.beta: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
+  tables:
+    - {name: fig5, title: "Fig. 5, test accuracy (%)"}
   figures:
     - name: fig5a
       title: "Fig. 5a: features alone (FP), edges alone (TM) and both (TM+FP)"

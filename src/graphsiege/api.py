@@ -151,7 +151,7 @@ def audit(
     from graphsiege.analysis.report import write_report
 
     dataset, folder, settings = as_dataset(data), Path(out), settings or AuditSettings()
-    plan = settings.plan(dataset, "model")
+    plan = settings.plan(dataset, "model", limits, seed)
     settings.save(folder, dataset, "model", plan)
     defenders = {"model": _as_defender(Gcn() if model is None else model), **plan.defenses}
     attacks = [(name, attacker, rate) for name, (attacker, rates) in plan.attacks.items() for rate in rates]

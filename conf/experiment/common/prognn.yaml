@@ -4,8 +4,6 @@ experiment:
   slow:
     - {defender: prognn}
   settings:
-    - when: {defender: prognn}
-      set: {defender.patience: 50}
     - when: {defender: prognn, dataset: citeseer}
       set: {defender.lam: 0.0001}
     - when: {defender: prognn, dataset: polblogs}

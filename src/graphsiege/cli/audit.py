@@ -23,8 +23,9 @@ def plan_jobs(asked: Axes, record_of: Callable[[Point], Record], folder: Path) -
     own = {key: value for key, value in base.items() if not key.startswith("attacker.")}
     record = record_of(own | {"attacker": "none"})
     settings = AuditSettings(**record.config["audit"] | ({"rates": rates} if rates else {}))
-    dataset = build_job(record).load()
-    plan = settings.plan(dataset, record.defender)
+    job = build_job(record)
+    dataset = job.load()
+    plan = settings.plan(dataset, record.defender, job.attack.limits, job.attack.seed)
     attacks = {name: rates for name, (_, rates) in plan.attacks.items()}
     if attackers:
         attacks = dict.fromkeys(attackers, attacks["random"])

@@ -48,9 +48,10 @@ class Sweep:
         for point in left_out:
             _, record = self._planned(point)
             planned.append((None, record.model_copy(update={"reason": "slow; experiment.include_slow=true runs it"})))
+        inputs = [record.config["attacker"].get("path") for _, record in planned]
         for folder, _ in planned:
             if folder is not None:
-                clear_job(self.folder / folder)
+                clear_job(self.folder / folder, inputs)
         save_manifest(self.folder, planned)
         for result in self.launcher.launch([_overrides(point) for point in jobs], initial_job_idx=0):
             # Raises what a launcher caught outside the job's own handling.

@@ -1,5 +1,6 @@
 """Which jobs an audit runs. Methods are chosen by their estimated cost on the graph, and the choice is put in words."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from graphsiege.attacks.metattack import Metattack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.peega_parallel import PeegaParallel
 from graphsiege.attacks.random import RandomFlips
+from graphsiege.attacks.rules import Rules
 from graphsiege.data.names import node_names
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.gnat import Gnat
@@ -18,6 +20,7 @@ from graphsiege.defenses.mlp import Mlp
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import budget_for
+from graphsiege.pipeline.limits import Limits
 from graphsiege.settings import Settings
 from graphsiege.store.audit_file import AuditFile
 
@@ -57,13 +60,19 @@ class AuditSettings(Settings):
     seconds_per_attack: PositiveFloat = 45.0
     """An exact attack runs only at the rates that it is expected to reach in this time."""
 
-    def plan(self, dataset: Dataset, model: str) -> AuditPlan:
+    def plan(self, dataset: Dataset, model: str, limits: Limits | None = None, seed: int = 0) -> AuditPlan:
         """`model` is the name of the audited defender."""
         graph, plan = dataset.graph, AuditPlan()
         # Largest first, so that the smaller greedy attacks are prefixes of a stored one.
         rates = sorted({rate for rate in self.rates if budget_for(rate, graph)}, reverse=True)
+        # A flip between two capped nodes uses up both, so only half of the bound can always be spent.
+        reach = Rules(graph, (limits or Limits()).resolve(dataset, seed)).possible_edge_flips() // 2
+        if rates and budget_for(rates[0], graph) > reach:
+            top = math.ceil(1e9 * reach / graph.num_edges) / 1e9
+            rates = [top] * (reach > 0) + [rate for rate in rates if budget_for(rate, graph) < reach]
+            plan.choices.append(f"The budgets stop at {reach:,} edits, which the constraints are sure to allow.")
         if not rates:
-            raise InputError(f"with {graph.num_edges} edges, none of the audit's rates allows a single edit")
+            raise InputError(f"on {graph.num_edges} edges, the audit's rates and constraints allow not a single edit")
         plan.attacks["random"] = RandomFlips(), rates
         for name, (attacker, seconds) in _seconds_per_flip(dataset).items():
             fitting = [rate for rate in rates if budget_for(rate, graph) * seconds <= self.seconds_per_attack]

@@ -47,7 +47,7 @@ class Job(Settings):
 
     def run(self, folder: Path, record: Record, logger: Logger | None = None) -> Record:
         """Fills in `record`, which brings the names, and saves it, also if the job fails."""
-        clear_job(folder, keep=getattr(self.attack.attacker, "path", None))
+        clear_job(folder, [getattr(self.attack.attacker, "path", None)])
         with recorded(record, folder):
             record.mode = self.attack.resolved_mode
             record.changed_settings = self._changed_settings()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -76,9 +77,10 @@ def job_folders(root: Path) -> list[Path]:
     return sorted(folders, key=lambda folder: [(len(part), part) for part in folder.parts])
 
 
-def clear_job(folder: Path, keep: Path | None = None) -> None:
-    """Removes what an earlier job wrote here, which would pass for the next job's output, but not its input."""
+def clear_job(folder: Path, inputs: Iterable[object] = ()) -> None:
+    """Removes what an earlier job wrote here, which would pass for the next job's output, but none of the inputs."""
     if (folder / RESULT_FILE).exists():
+        keep = {Path(str(path)).expanduser().resolve() for path in set(inputs) if path}
         for name in JOB_FILES:
-            if keep is None or (folder / name).resolve() != keep.resolve():
+            if (folder / name).resolve() not in keep:
                 (folder / name).unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import torch
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from graphsiege.graph.dataset import Task
@@ -63,6 +64,9 @@ def fit(
         try:
             options.trainer(recipe.epochs).fit(group, datamodule=data)
         except SystemExit as stop:
+            # Lightning would answer a request to terminate with the exit code of success.
+            if isinstance(stop, SIGTERMException):
+                raise SystemExit(128 + signal.SIGTERM) from None
             # Lightning turns Ctrl-C into an exit, and ignores every later one.
             if not isinstance(stop.__context__, KeyboardInterrupt):
                 raise
