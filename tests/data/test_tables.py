@@ -122,6 +122,7 @@ def test_gzip_parquet_and_named_columns(read, tmp_path):
         ({"nodes": NODES.replace("12.5", "12,5")}, r"row 5: it has 7 cells, not 6"),
         ({"nodes": NODES.replace("label", "class")}, r"no column 'label' \(dataset.label_column\)"),
         ({"nodes": "id;label;n\n" + "a;x;1.200\nb;y;950\nc;x;1\nd;y;2\n"}, "may have decimals or thousands"),
+        ({"edges": EDGES.replace(",2", ',"2')}, "row 2: a quotation mark is opened and never closed"),
         ({"nodes": ""}, r"nodes.csv is empty"),
         ({"edges": "source,target\n"}, r"edges.csv has a header but no rows"),
     ],

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import clevercsv
+import ftfy
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,9 +64,8 @@ class Sheet:
             return text
         # An accent may be stored with its letter or after it, and two files need not agree.
         encoded = text.dictionary_encode()
-        return pa.array([unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist()]).take(
-            encoded.indices
-        )
+        composed = [unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist()]
+        return pa.array(composed).take(encoded.indices)
 
     def error(self, row: int, column: int, problem: str) -> InputError:
         name = f"'{self.names[column]}'" if self.names and self.names[column] else column + 1
@@ -84,10 +83,9 @@ def read_sheet(path: Path, locate: Locator, *, spaces_separate: bool = True) -> 
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     _check_size(path, path.stat().st_size)
+    is_parquet = path.suffix.lower() in (".parquet", ".pq")
     try:
-        sheet = (
-            _parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _delimited(path, locate, spaces_separate)
-        )
+        sheet = _parquet(path) if is_parquet else _delimited(path, locate, spaces_separate)
     except (pa.ArrowException, OSError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
     if not len(sheet.row_numbers):
@@ -115,15 +113,15 @@ def _text(path: Path) -> str:
         while block := stream.read(2**24):
             _check_size(path, len(data) + len(block))
             data += block
-    text = charset_normalizer.from_bytes(bytes(data), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text)[:HEAD_CHARACTERS]:
+    text, _ = ftfy.guess_bytes(bytes(data))
+    if "\0" in text[:HEAD_CHARACTERS]:
         raise InputError(f"{path} is not a text table; save it as CSV in UTF-8, or as Parquet")
-    return str(text).removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
 
 
 def _delimiter(head: str, spaces_separate: bool) -> str:
     lines = [line for line in head.splitlines()[:HEAD_ROWS] if line.strip()]
-    # The later lines, since titles come first. Long ones are cut alike, to keep the detector quick.
+    # The later lines, since titles come first, and few if they are long, to keep the detector quick.
     lines = lines[-max(2, SNIFFED_CHARACTERS // max(map(len, lines))) :]
     present = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) > len(lines)]
     if len(present) < 2:
@@ -177,6 +175,8 @@ def _body(path: Path, text: str, delimiter: str, width: int, rows_above: int) ->
         regular = np.delete(np.arange(len(table) + len(ragged)), list(ragged))
         mended = pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names=names)
         table = pa.concat_tables([table, mended]).take(np.argsort(np.concatenate([regular, list(ragged)])))
+    if text.count('"') % 2 and any("\n" in column[-1].as_py() for column in table.columns):
+        raise InputError(f"{path}, row {rows_above + len(table)}: a quotation mark is opened and never closed")
     blank = np.arange(len(table))
     for column in table.columns:
         if len(blank):
