@@ -13,13 +13,16 @@ _PYTHON_NONE = re.compile(r"^(split_seed|mode)=None$")
 
 
 def _deferred(argument: str) -> str:
-    """A sweep of one value. Hydra would try a plain value on the default method, which may lack the setting."""
+    """The value twice, as a sweep whose repeat is dropped later.
+
+    Hydra would try a plain value on the default method first, which may lack the setting.
+    """
     try:
         swept = OverridesParser.create().parse_override(argument).is_sweep_override()
     except OverrideParseException:
         return argument
-    key, _, value = argument.partition("=")
-    return argument if swept or not value else f"{key}=choice({value})"
+    value = argument.partition("=")[2]
+    return argument if swept or not value else f"{argument},{value}"
 
 
 def rewritten(arguments: list[str]) -> list[str]:

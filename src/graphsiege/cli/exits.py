@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
 from graphsiege.errors import GraphsiegeError, describe, is_expected
@@ -32,6 +32,9 @@ def config_problem(error: Exception) -> str:
     if missing := re.match(r"Missing mandatory value: (.+)", first):
         key = re.search(r"full_key: (.+)", rest)
         return f"the setting {key[1] if key else missing[1]} needs a value"
+    if isinstance(error, OverrideParseException):
+        hint = """Write name=value, and quote a value with unusual characters twice: "name='a (1).csv'\""""
+        return f"the argument {error.override} cannot be read\n{hint}"
     if first.startswith("Ambiguous value"):
         return f"{first}\nAdd -m to sweep over several values, or quote the value"
     return first

@@ -65,7 +65,7 @@ class Sweep:
             if not override.is_sweep_override():
                 axes[key] = [override.get_value_element_as_str()]
             elif override.is_discrete_sweep():
-                axes[key] = list(override.sweep_string_iterator())
+                axes[key] = list(dict.fromkeys(override.sweep_string_iterator()))
             else:
                 raise InputError(f"{override.input_line}: a sweep needs a list or a range of values")
         # Experiments sweep `rate.value`, which would otherwise win over a preset.
