@@ -19,8 +19,10 @@ from torch_geometric.data import Data
 @cache
 def module(name):
     sys.path.append(str(Path(__file__).parents[1] / ".peer"))
-    # Its attacks import this compiled extra, which the ones used here never call.
-    sys.modules.setdefault("torch_sparse", types.SimpleNamespace(coalesce=None, SparseTensor=None, matmul=None))
+    # Its attacks import these compiled extras, which the ones used here never call.
+    names = ("coalesce", "SparseTensor", "matmul", "set_diag", "scatter_add")
+    for extra in ("torch_sparse", "torch_scatter"):
+        sys.modules.setdefault(extra, types.SimpleNamespace(**dict.fromkeys(names)))
     with quiet():
         return importlib.import_module(f"deeprobust.graph.{name}")
 

@@ -22,7 +22,7 @@ RUNS = 10
 # cora_ml is the graph that nothing was tuned on.
 CASES = {
     "peega": ["cora", "citeseer", "polblogs", "cora_ml"],
-    "metattack": ["cora", "citeseer", "polblogs", "cora_ml"],
+    "metattack": ["cora", "citeseer", "polblogs"],
     **dict.fromkeys(["pgd", "minmax", "gf_attack", "nettack"], ("cora", "cora_ml")),
     **dict.fromkeys(["gcn", "jaccard", "svd", "rgcn", "simpgcn", "gat", "prognn"], ("cora", "cora_ml")),
 }

@@ -97,7 +97,9 @@ def test_a_setting_of_swept_methods_reaches_them(tmp_path):
         "defender=jaccard,jaccard",
         "defender.cleaner.threshold=0.2",
     ]
-    assert command("-m", *arguments, "defender.patience=null", "rate=low", *QUICK, f"hydra.sweep.dir={tmp_path}").code == 0
+    assert (
+        command("-m", *arguments, "defender.patience=null", "rate=low", *QUICK, f"hydra.sweep.dir={tmp_path}").code == 0
+    )
     assert len(job_folders(tmp_path)) == 1
     assert Record.load(tmp_path / "0").changed_settings["defender.cleaner.threshold"] == 0.2
 

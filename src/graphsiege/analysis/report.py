@@ -61,7 +61,9 @@ def build_tables(specs: list[TableSpec], rows: list[Row]) -> Iterator[Table]:
             table = BUILDERS[spec.kind](spec, same, labels)
             rates = {row.record.rate for row in same if not row.is_clean and not row.record.targets} - {None}
             rate = f", rate {rates.pop():.4g}" if len(rates) == 1 else ""
-            yield replace(table, name=_file_name(spec.name, taken), title=f"{spec.title}: {context}{rate}")
+            yield replace(
+                table, name=_file_name(spec.name, taken), title=f"{spec.title}: {context}{rate}".removesuffix(": ")
+            )
 
 
 def _specs(rows: list[Row], kind: str) -> list[dict[str, Any]]:

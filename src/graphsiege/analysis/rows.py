@@ -99,6 +99,7 @@ class Labels:
         self._variants = {group: _varying(members, LABELLED[group[0]], axes) for group, members in groups.items()}
         self._rates_vary = len({row.fields["rate"] for row in rows if not row.is_clean}) > 1 and "rate" not in axes
         self._generated = {row.record.dataset for row in rows if row.record.generated}
+        self._setting_keys = ("targets",) if all(row.is_clean for row in rows) else ("mode", "targets")
         self._contexts = _varying(rows, ("constraints.",), axes)
 
     @staticmethod
@@ -127,7 +128,7 @@ class Labels:
     def context(self, row: Row, varied: Collection[str] = ()) -> str:
         """All that the axes do not say. Rows are shown together only if this is the same."""
         parts = [self.of(row, kind) for kind in LABELLED if kind not in self.axes and kind in (*varied, "dataset")]
-        parts += [str(row.fields[key]) for key in ("mode", "targets") if key not in self.axes and row.fields[key]]
+        parts += [str(row.fields[key]) for key in self._setting_keys if key not in self.axes and row.fields[key]]
         return ", ".join([*parts, *(_setting(key, row.fields.get(key)) for key in self._contexts)])
 
     def by_context(self, rows: list[Row]) -> dict[str, list[Row]]:

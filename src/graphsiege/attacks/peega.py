@@ -85,8 +85,7 @@ class PeegaObjective:
         self.table.set_columns(state, [mask.nonzero()[:, 0] for mask in reached[:-1]], self.gradient)
         stale = reached[-1].index_select(0, self.nodes).nonzero()[:, 0]
         for slots in stale.split(block_rows(max(state.x.shape))) if len(stale) else ():
-            self.loss.embedding.index_copy_(0, slots, state.embed(self.nodes[slots], self.hops))
-            rows = self.loss.gradient(slots)
+            rows = self.loss.move(slots, state.embed(self.nodes[slots], self.hops), self.gradient)
             self.gradient.index_copy_(0, slots, rows)
             self.table.set_rows(state, slots, rows)
 

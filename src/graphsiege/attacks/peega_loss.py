@@ -37,6 +37,20 @@ class PeegaLoss:
         size = block_rows(per_slot * self.table.shape[1])
         return torch.cat([self._gradient(some) for some in slots.split(size)])
 
+    def move(self, slots: Tensor, rows: Tensor, gradient: Tensor) -> Tensor:
+        """Sets those rows of the embedding, and returns the same rows of the gradient, which was `gradient`."""
+        old = self.embedding.index_select(0, slots)
+        self.embedding.index_copy_(0, slots, rows)
+        if self.p != 1:
+            return self.gradient(slots)
+        # Under the 1-norm each entry has its own slope, and a flip moves few entries of the rows that it reaches.
+        moved, width = (rows != old).flatten().nonzero()[:, 0], rows.shape[1]
+        terms = self.terms.rows(slots.index_select(0, moved // width))
+        places = (moved % width + len(self.embedding) * width).index_select(0, terms.row).add_(terms.col, alpha=width)
+        differences = rows.take(moved).index_select(0, terms.row) - self.table.view(-1).index_select(0, places)
+        slopes = terms.with_values(differences.add_(SHIFT).sign_().mul_(terms.values)).row_sums()
+        return gradient.index_select(0, slots).put_(moved, slopes)
+
     def _gradient(self, slots: Tensor) -> Tensor:
         terms = self.terms.rows(slots)
         count, rows = len(terms.values), len(self.table)

@@ -45,4 +45,6 @@ def look_up(sheet: Sheet, column: int, ids: pa.Array, letter_case: LetterCase = 
     value = text[row].as_py()
     other_case = pc.index(pc.utf8_lower(ids), value.lower()).as_py()
     hint = f", though '{ids[other_case]}' is (see dataset.letter_case)" if other_case >= 0 else ""
-    raise sheet.error(row, column, f"the ID {value[:80]!r} is not among the nodes{hint}" if value else "the ID is empty")
+    raise sheet.error(
+        row, column, f"the ID {value[:80]!r} is not among the nodes{hint}" if value else "the ID is empty"
+    )
