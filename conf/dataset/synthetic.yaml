@@ -4,7 +4,7 @@ mean_degree: 4.0
 num_classes: 6
 num_features: 500
 homophily: 0.92
-label_noise: 0.1
+label_noise: 0.13
 words_per_node: 18
 topic_share: 0.36
 seed: 0

@@ -29,7 +29,7 @@ class Synthetic(Source):
     num_features: PositiveInt = 500
     homophily: Share = 0.92
     """The share of edges within a block."""
-    label_noise: Share = 0.1
+    label_noise: Share = 0.13
     """The share of nodes whose class is not their block's. No model gets those right, as on real graphs."""
     words_per_node: PositiveInt = 18
     topic_share: Share = 0.36
