@@ -116,7 +116,8 @@ class Peer:
             self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=0, device="cpu"
         )
         unlabelled = np.union1d(self.val, self.test)
-        return lambda: attack.attack(*self._dense_inputs(), unlabelled, flips, ll_constraint=False)
+        # With dense features it multiplies in a far slower order.
+        return lambda: attack.attack(self.x, *self._dense_inputs()[1:], unlabelled, flips, ll_constraint=False)
 
     def _descent(self, kind, budget, epochs):
         attack = getattr(module("global_attack"), kind)(self._surrogate(), self.nodes, device="cpu")
