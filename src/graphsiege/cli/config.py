@@ -79,6 +79,7 @@ def build_job(record: Record, job_number: int = 0) -> Job:
         limits=Limits(**config["constraints"]),
         targets=_built(config.get("targets")),
     )
+    export: Any = [config["export"]] if isinstance(config["export"], str) else config["export"]
     spread = trainer["gpu_index"] == "spread"
     return Job(
         dataset=_built(config["dataset"]),
@@ -92,5 +93,5 @@ def build_job(record: Record, job_number: int = 0) -> Job:
         gpu_index=job_number % max(1, torch.cuda.device_count()) if spread else trainer["gpu_index"],
         data_dir=config["data_dir"],
         cache_dir=(config["cache_dir"] or default_cache_dir()) if config["cache"] else None,
-        export=(config["export"],) if isinstance(config["export"], str) else config["export"],
+        export=export,
     )

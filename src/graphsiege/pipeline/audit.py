@@ -79,10 +79,10 @@ class AuditSettings(Settings):
             if fitting:
                 plan.attacks[name] = attacker, fitting
             if fitting != rates:
-                reach = f"stops at rate {fitting[0]:g}" if fitting else "is left out"
+                extent = f"stops at rate {fitting[0]:g}" if fitting else "is left out"
                 full = budget_for(rates[0], graph) * seconds
                 plan.choices.append(
-                    f"{name} {reach}: all rates would take about {full:,.0f} s (audit.seconds_per_attack)."
+                    f"{name} {extent}: all rates would take about {full:,.0f} s (audit.seconds_per_attack)."
                 )
         if plan.attacks.get("peega", (None, []))[1] != rates:
             plan.attacks["peega_parallel"] = PeegaParallel(), rates

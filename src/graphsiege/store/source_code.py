@@ -16,7 +16,7 @@ _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "pureli
 def _file(module: str) -> Path | None:
     """Our own modules are found by their path, since some are imported only when needed."""
     stem = Path(__file__).parents[2].joinpath(*module.split("."))
-    ours = [f"{stem}.py", stem / "__init__.py"] if module.partition(".")[0] == "graphsiege" else []
+    ours = [f"{stem}.py", f"{stem}/__init__.py"] if module.partition(".")[0] == "graphsiege" else []
     names = ours or [getattr(sys.modules.get(module), "__file__", None) or ""]
     return next((path for path in map(Path, names) if path.suffix == ".py" and path.is_file()), None)
 
