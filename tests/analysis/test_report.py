@@ -48,7 +48,8 @@ def test_cells_show_spread_paper_worst_case_and_only_real_winners(tmp_path):
     assert (cells["pgd", "gat"], cells["clean", "gat"], cells["peega", "gat"]) == ("failed", "n/a", "-")
     assert cells["worst case at 0.1", "gnat"] == "67.00 ± 5.00 (pgd)"
     assert "n=3; varied: 3 initialisations" in table.caption and "0 of 4 cells" in table.caption
-    line = next(csv.DictReader((tmp_path / "tables/accuracy.csv").open()))
+    lines = csv.DictReader((tmp_path / "tables/accuracy.csv").open())
+    line = next(line for line in lines if (line["attacker"], line["column"]) == ("peega", "gcn"))
     assert (float(line["mean"]), line["n"], line["paper"]) == (pytest.approx(71), "3", "75.31")
 
 

@@ -120,7 +120,7 @@ def _bars(axes: Axes, series: dict[str, dict[Any, Cell]], styles: Styles) -> Non
             hatch=hatch,
             edgecolor="white",
         )
-        axes.bar_label(bars, fmt="{:.3g}", fontsize=7)
+        axes.bar_label(bars, fmt=lambda height: f"{height:.1f}".removesuffix(".0"), fontsize=7)
     axes.set_xticks(list(places.values()), list(places), rotation=30 if len(places) > 4 else 0, ha="center")
 
 

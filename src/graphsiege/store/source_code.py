@@ -10,7 +10,10 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+def _is_library(path: Path) -> bool:
+    """Packages may be installed in several places at once, such as an environment and the user's own site."""
+    return path.is_relative_to(sysconfig.get_path("stdlib")) or bool({"site-packages", "dist-packages"} & {*path.parts})
 
 
 def _file(module: str) -> Path | None:
@@ -55,7 +58,7 @@ def _closure_fingerprint(module: str, home: str) -> str:
         name = waiting.pop()
         path = None if name in texts else _file(name)
         own = name.partition(".")[0] in (home, "graphsiege")
-        if path and (own or not str(path).startswith(_LIBRARY_FOLDERS)):
+        if path and (own or not _is_library(path)):
             texts[name], imported = _read(path, name)
             # The package's own `__init__` names the whole API, which no method depends on.
             waiting += imported if name != "graphsiege" else []
