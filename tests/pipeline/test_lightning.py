@@ -1,5 +1,6 @@
 """Lightning sets everything up again before testing, which must bring back neither the clean graph nor new weights."""
 
+import pytest
 import torch
 from pytorch_lightning import LightningModule
 
@@ -12,9 +13,10 @@ from graphsiege.training.module import DefenderModule
 from graphsiege.training.trainer import TrainerOptions
 
 
-def test_testing_uses_the_attacked_graph_and_the_trained_weights(small):
-    poison, data = PoisonCallback(Attack(attacker=Peega(), rate=0.3)), GraphDataModule(small)
-    trainer, module = TrainerOptions(torch.device("cpu"), None, [poison]).trainer(30), DefenderModule(Gcn(), [1, 2])
+@pytest.mark.parametrize("mode", ["poisoning", "evasion"])
+def test_testing_uses_the_attacked_graph_and_the_trained_weights(small, mode):
+    poison, data = PoisonCallback(Attack(attacker=Peega(), rate=0.3, mode=mode)), GraphDataModule(small)
+    trainer, module = TrainerOptions(torch.device("cpu"), None, [poison]).trainer(30), DefenderModule(Gcn(), [1, 2, 3])
     trainer.fit(module, datamodule=data)
     attacked, test = poison.attacked, small.split.test
     on_attacked, on_clean = (
