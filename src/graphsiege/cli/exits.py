@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,9 +42,28 @@ def config_problem(error: Exception) -> str:
 
 
 @contextmanager
-def clean_exit() -> Iterator[None]:
+def _noticing_ctrl_c() -> Iterator[None]:
+    """After Ctrl-C the block ends as interrupted, also if a library's clean-up has raised something else."""
+    pressed = []
+
+    def interrupt(*_: object) -> None:
+        pressed.append(True)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGINT, interrupt)
     try:
         yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if pressed:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def clean_exit() -> Iterator[None]:
+    try:
+        with _noticing_ctrl_c():
+            yield
     except KeyboardInterrupt:
         _stop("interrupted; finished jobs are kept, and the same command resumes", INTERRUPTED)
     except (HydraException, OmegaConfBaseException) as error:

@@ -11,6 +11,9 @@ from graphsiege.store.record import Record
 
 
 def record_failure(record: Record, folder: Path, error: Exception) -> None:
+    if isinstance(error.__context__, KeyboardInterrupt):
+        # A clean-up that Ctrl-C has upset is no failure of the job, and must not let the sweep go on.
+        raise KeyboardInterrupt
     record.status = "not_applicable" if isinstance(error, NotApplicable) else "failed"
     record.reason = describe(error)
     if not is_expected(error):
