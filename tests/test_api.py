@@ -19,6 +19,10 @@ from graphsiege.pipeline.limits import Limits
 from tests.helpers import generated
 
 
+def parts_of(dataset):
+    return dataset.split.train, dataset.split.val, dataset.split.test
+
+
 @pytest.fixture
 def data(small):
     return Data(small.graph.x.dense.clone(), small.graph.edge_index, y=small.labels)
@@ -35,6 +39,31 @@ def test_pyg_and_scipy_inputs_give_the_same_flips(small, data, flip):
     assert (adjacency != matrices[0]).nnz == 2 * len(flips.edges) and adjacency.nnz == poisoned.num_edges
     assert (features != matrices[1]).nnz == (poisoned.x != data.x).sum() == len(flips.features)
     assert torch.equal(data.x, graph.x.dense) and data.num_edges == 750
+
+
+def test_matrices_may_have_masks_and_any_negative_label(small):
+    labels = small.labels.index_fill(0, small.split.test[:5], -100).numpy()
+    masks = [torch.isin(torch.arange(150), part).numpy() for part in parts_of(small)]
+    matrices = (small.graph.adjacency.to_scipy(), None, labels)
+    assert torch.equal(graphsiege.as_dataset((*matrices, *masks)).split.test, small.split.test[5:])
+    assert graphsiege.as_dataset(matrices).labels.min() == -1
+
+
+@pytest.mark.parametrize(
+    ("place", "wrong", "message"),
+    [
+        (0, lambda adjacency: adjacency[:100, :100], "100 whole numbers"),
+        (0, lambda adjacency: adjacency[:100], "square"),
+        (2, lambda labels: labels / 2, "whole numbers"),
+        (2, lambda labels: torch.eye(3)[labels], "whole numbers"),
+        (5, lambda nodes: nodes + 1000, "nodes below 150"),
+    ],
+)
+def test_matrices_that_do_not_fit_are_refused(small, place, wrong, message):
+    matrices = [small.graph.adjacency.to_scipy(), None, small.labels, *parts_of(small)]
+    matrices[place] = wrong(matrices[place])
+    with pytest.raises(InputError, match=message):
+        graphsiege.as_dataset(tuple(matrices))
 
 
 def test_an_attack_without_labels_needs_none(small, data):
@@ -73,9 +102,29 @@ def test_audit(data, tmp_path):
 
 def test_an_audit_picks_what_fits_a_large_graph():
     plan = AuditSettings().plan(generated(num_nodes=30_000, mean_degree=10), "gcn")
-    assert list(plan.attacks) == ["random", "peega_parallel"]
-    assert plan.defenses["gnat"].changed() == {"max_reach": 16, "neighbour_search": "approximate"}
+    assert list(plan.attacks) == ["random", "peega_parallel", "cluster_meta"]
+    for name in ("gnat", "gnat_plus"):
+        assert plan.defenses[name].changed() == {"max_reach": 16, "neighbour_search": "approximate"}
     assert all(words in " ".join(plan.choices) for words in ("metattack is left out", "bounded", "approximate neigh"))
+
+
+def test_an_audit_trains_each_defense_where_it_can_be_hurt(small):
+    met = {}
+    for attacker, rate, defender in AuditSettings(rates=[0.1, 0.2]).plan(small, "gcn").jobs():
+        met.setdefault(defender, {}).setdefault(attacker, []).append(rate)
+    searches = ("peega", "metattack", "cluster_meta", "adaptive")
+    assert met["gcn"] == {"none": [0], "random": [0.2, 0.1]} | {name: [0.2, 0.1] for name in searches}
+    assert met["gnat"] == {"none": [0]} | {name: [0.2, 0.1] for name in searches}
+    assert met["gnat_plus"] == {"none": [0]} | {name: [0.2] for name in searches}
+    assert met["mlp"] == {"none": [0], "peega": [0.2, 0.1]}
+
+
+def test_the_adaptive_attack_joins_if_all_its_searches_fit():
+    dataset = generated(num_nodes=1250)
+    assert "adaptive" in AuditSettings(seconds_per_attack=91).plan(dataset, "gcn").attacks
+    plan = AuditSettings(seconds_per_attack=89).plan(dataset, "gcn")
+    assert "adaptive" not in plan.attacks
+    assert "adaptive is left out: all rates would take about 90 s" in " ".join(plan.choices)
 
 
 def test_an_audit_stays_within_what_the_constraints_allow(small):

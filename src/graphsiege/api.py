@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
@@ -19,7 +18,7 @@ from graphsiege.attacks.check import checked_apply
 from graphsiege.attacks.none import NoAttack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.threat import Mode
-from graphsiege.data.check import checked_dataset
+from graphsiege.data.matrices import from_matrices
 from graphsiege.data.pyg import from_pyg
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.defender import Defender
@@ -28,7 +27,6 @@ from graphsiege.defenses.gnat import Gnat
 from graphsiege.errors import GraphsiegeError, InputError
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.audit import AuditSettings
 from graphsiege.pipeline.job import Job
@@ -49,15 +47,7 @@ def as_dataset(data: Any) -> Dataset:
     """From a PyG `Data`, or a tuple `(adj, features, labels)` with or without `idx_train, idx_val, idx_test`."""
     if isinstance(data, Dataset):
         return data
-    if not isinstance(data, tuple):
-        return from_pyg(data)
-    if len(data) not in (3, 6):
-        raise InputError("give (adj, features, labels), or those and (idx_train, idx_val, idx_test)")
-    adjacency, features, labels, *parts = data
-    pairs = torch.from_numpy(np.stack(sp.coo_array(adjacency).nonzero(), 1)).long()
-    x = None if features is None else SparseMatrix.from_scipy(features)
-    split = [torch.as_tensor(part).long() for part in parts]
-    return checked_dataset(pairs, x, torch.as_tensor(labels).long(), split, [])
+    return from_matrices(data) if isinstance(data, tuple) else from_pyg(data)
 
 
 def _with_any_labels(data: Any) -> Any:
@@ -152,34 +142,21 @@ def audit(
 
     dataset, folder, settings = as_dataset(data), Path(out), settings or AuditSettings()
     plan = settings.plan(dataset, "model", limits, seed)
-    settings.save(folder, dataset, "model", plan)
-    defenders = {"model": _as_defender(Gcn() if model is None else model), **plan.defenses}
-    attacks = [(name, attacker, rate) for name, (attacker, rates) in plan.attacks.items() for rate in rates]
+    settings.save(folder, dataset, plan)
+    attackers = {"none": NoAttack()} | {name: attacker for name, (attacker, _) in plan.attacks.items()}
+    defenders = {plan.model: _as_defender(Gcn() if model is None else model), **plan.defenses}
     config = {"experiment": {"title": "Audit"}}
-    jobs = [
-        (
-            attacker,
-            rate,
-            defender,
-            Record(status="failed", dataset="graph", attacker=name, defender=label, rate=rate, config=config),
-        )
-        for name, attacker, rate in [("none", NoAttack(), 0.0), *attacks]
-        for label, defender in defenders.items()
-    ]
-    save_manifest(folder, [(Path(str(number)), job[-1]) for number, job in enumerate(jobs)])
+    jobs = plan.jobs()
+    records = [Record(status="failed", dataset="graph", config=config, **job._asdict()) for job in jobs]
+    save_manifest(folder, [(Path(str(number)), record) for number, record in enumerate(records)])
+    common: dict[str, Any] = {"dataset": dataset, "runs": runs, "model_seed": seed, "accelerator": accelerator}
     # A cache that lasts for this call, so that each attack is computed once for all models and rates.
     with tempfile.TemporaryDirectory() as cache:
-        common: dict[str, Any] = {
-            "dataset": dataset,
-            "runs": runs,
-            "model_seed": seed,
-            "accelerator": accelerator,
-            "cache_dir": cache,
-        }
-        for number, (attacker, rate, defender, record) in enumerate(jobs):
-            attack = Attack(attacker=attacker, rate=rate, seed=seed, limits=limits or Limits())
-            if Job(attack=attack, defender=defender, **common).run(folder / str(number), record).status == "failed":
-                raise GraphsiegeError(f"{record.attacker} against {record.defender}: {record.reason}")
+        for number, (attacker, rate, defender) in enumerate(jobs):
+            attack = Attack(attacker=attackers[attacker], rate=rate, seed=seed, limits=limits or Limits())
+            job = Job(attack=attack, defender=defenders[defender], cache_dir=Path(cache), **common)
+            if (record := job.run(folder / str(number), records[number])).status == "failed":
+                raise GraphsiegeError(f"{attacker} against {defender}: {record.reason}")
     verdict = write_report([folder], folder).verdict
     assert verdict
     return verdict

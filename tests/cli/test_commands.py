@@ -7,8 +7,10 @@ import time
 
 import pytest
 import torch
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
 from graphsiege.cli import report, rerun
+from graphsiege.cli.exits import clean_exit
 from graphsiege.store.record import Record, job_folders
 from tests.helpers import QUICK, ROOT, command
 
@@ -84,6 +86,19 @@ def test_a_stopped_sweep_resumes_to_the_same_results(sweep, tmp_path, stop):
     assert accuracies(tmp_path / "second")[::3] == accuracies(sweep[0])
 
 
+def test_ctrl_c_in_a_destructor_is_not_lost(capsys):
+    class Unlucky:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(SystemExit, match="130"), clean_exit():
+        Unlucky()
+        for _ in range(3000):
+            time.sleep(0.01)
+        print("went on")
+    assert capsys.readouterr() == ("", "interrupted; finished jobs are kept, and the same command resumes\n")
+
+
 def test_a_failed_job_is_recorded_and_the_rest_go_on(tmp_path):
     outcome = command("-m", "attacker=random", "defender=gcn", "rate=900,0.1", *QUICK, f"hydra.sweep.dir={tmp_path}")
     assert outcome.code == 1 and "1 of 2 jobs failed: the budget is" in outcome.err and "failed" in outcome.out
@@ -118,6 +133,9 @@ def test_a_setting_of_swept_methods_reaches_them(tmp_path):
         ("rate=5%", "rate='5%' should be a valid number"),
         ("rate=0.1,0.2", "Add -m"),
         ("rate=9000", "only"),
+        ("rate=nan", "no rate 'nan'"),
+        ("attacker=null", "no attacker 'null'"),
+        ("tuning.grid=5", "tuning.grid holds several settings"),
         ("runs=0", "runs=0"),
         ("mode=poison", "mode='poison'"),
         ("attacker=precomputed", "attacker.path needs a value"),
@@ -136,6 +154,41 @@ def test_bad_input_gets_two_lines_at_most(tmp_path, flags, argument, message):
     assert outcome.code == 1 and message in outcome.err and outcome.err.count("\n") <= 2
     if (tmp_path / "result.json").exists():
         assert json.loads((tmp_path / "result.json").read_text())["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("experiment.tables=[{values:[]}]", "at least 1 item"),
+        ("experiment.figures=[{kind:pie}]", "kind='pie'"),
+        ("experiment.settings=[{set:{runs:1}}]", "needs the setting 'when'"),
+    ],
+)
+def test_a_mistake_in_an_experiment_is_found_before_any_job(tmp_path, argument, message):
+    outcome = command("-m", *QUICK, argument, f"hydra.sweep.dir={tmp_path}")
+    assert outcome.code == 1 and message in outcome.err and not job_folders(tmp_path)
+
+
+def test_a_failed_job_says_only_why(tmp_path):
+    assert command("runs=0", f"hydra.run.dir={tmp_path}").err == "error: Job: runs=0 should be greater than 0\n"
+
+
+def test_a_sweep_with_and_without_a_cleaner_composes_each_job_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    composed, compose = [], ConfigLoaderImpl.load_sweep_config
+    monkeypatch.setattr(ConfigLoaderImpl, "load_sweep_config", lambda *a: composed.append(a) or compose(*a))
+    assert command("-m", "attacker=none", "defender=gcn", "cleaner=null,jaccard", "targets=null", *QUICK).code == 0
+    (folder,) = (tmp_path / "outputs").iterdir()
+    assert [Record.load(job).defender for job in job_folders(folder)] == ["gcn", "gcn+jaccard"] and len(composed) == 2
+
+
+@pytest.mark.usefixtures("brief_surrogates")
+def test_an_audit_has_a_verdict_although_an_attack_does_not_apply(tmp_path):
+    arguments = ["experiment=audit", "defender=gat", "attacker=random,adaptive", "rate=0.02", *QUICK]
+    outcome = command(*arguments, f"hydra.sweep.dir={tmp_path}")
+    assert outcome.code == 0 and "Attacks, as asked: random, adaptive." in outcome.out
+    assert "The worst attack found (random" in outcome.out and "Not applicable to gat: the adaptive" in outcome.out
+    assert outcome.out.count("One attack was adapted to it.") == 2
 
 
 def test_help_and_misspelt_options_do_not_load_torch():

@@ -3,8 +3,7 @@ import yaml
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from graphsiege.analysis.figures import FigureSpec
-from graphsiege.analysis.tables import TableSpec
+from graphsiege.analysis.specs import FigureSpec, TableSpec
 from graphsiege.cli.config import build_job, new_record
 from graphsiege.cli.grids import expand
 from graphsiege.cli.main import shipped

@@ -114,14 +114,15 @@ def test_bad_npz_files_name_their_fault(tmp_path):
         Npz(path=tmp_path / "cut.npz").load()
 
 
-def test_text_archive(tmp_path):
+@pytest.mark.parametrize("rows", ["1 0 \n0 7 \n", "1 0\r\n0 7\r\n", "1\t0\n0\t7\n", "1 0.0\n0 7.0\n", "1 0\n\n0 07\n"])
+def test_text_archive(tmp_path, rows):
     with zipfile.ZipFile(tmp_path / "g.zip", "w") as archive:
         archive.writestr("g/g.edge", "0\t1\n1\t0\n2\t5\n")
-        archive.writestr("g/g.feature", "1 0 \n0 1 \n" * 3)
+        archive.writestr("g/g.feature", rows * 3)
         archive.writestr("g/g.label", "3\n1\n" * 3)
     dataset = read_archive(tmp_path / "g.zip")
     assert dataset.graph.edges.tolist() == [[0, 1], [2, 5]]
-    assert dataset.labels.tolist() == dataset.graph.x.dense[:, 0].tolist() == [1, 0] * 3
+    assert dataset.labels.tolist() == [1, 0] * 3 and dataset.graph.x.dense.tolist() == [[1, 0], [0, 7]] * 3
 
 
 def test_generated_graph_is_seeded_and_of_the_asked_size():

@@ -9,6 +9,7 @@ from scipy.special import stdtr
 
 from graphsiege.analysis.published import published
 from graphsiege.analysis.rows import REPEAT_KEYS, Row, grouped
+from graphsiege.errors import InputError
 
 SIGNIFICANCE = 0.05
 PERCENT_METRICS = ("accuracy", "homophily", "f1", "_rate", "precision", "recall", "flips_at")
@@ -51,6 +52,8 @@ class Cell:
             )
             paper = published(jobs[0], metric) if jobs and status == "missing" else None
             return cls(status="not_applicable" if status == "ok" else status, paper=paper)
+        if not all(isinstance(value, int | float) for value in done[0].values(metric)):
+            raise InputError(f"a table or figure asks for '{metric}', which is not a number")
         scale = 100 if is_percent(metric) else 1
         per_job = [[scale * value for value in row.values(metric)] for row in done]
         values = [value for job in per_job for value in job]

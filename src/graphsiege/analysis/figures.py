@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 
 from graphsiege.analysis.cells import Cell, is_percent
 from graphsiege.analysis.rows import Labels, Row, as_label, grouped
-from graphsiege.settings import Settings
+from graphsiege.analysis.specs import FigureSpec
+from graphsiege.errors import InputError
 from graphsiege.store.atomic import atomic
 
 # Okabe and Ito's palette, which stays distinct under the common colour deficiencies.
@@ -25,18 +26,6 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#5
 MARKERS, LINES, HATCHES = "osv^DPX*<>ph", ("-", "--", "-.", ":"), ("", "//", "..", "xx", "\\\\", "++")
 PANELS_PER_ROW = 3
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-
-
-class FigureSpec(Settings):
-    """One entry of an experiment's `figures`."""
-
-    name: str = "rates"
-    title: str = "Accuracy against the rate"
-    kind: Literal["lines", "bars", "heatmap"] = "lines"
-    x: str = "rate"
-    series: list[str] = ["defender", "attacker"]
-    values: list[str] = ["accuracy"]
-    where: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -126,6 +115,8 @@ def _bars(axes: Axes, series: dict[str, dict[Any, Cell]], styles: Styles) -> Non
 
 def _heatmap(axes: Axes, spec: FigureSpec, row: Row) -> None:
     matrix = row.values(spec.values[0])
+    if not isinstance(matrix[0], list):
+        raise InputError(f"a heatmap needs a matrix, such as label_similarity, and {spec.values[0]} is none")
     axes.imshow(matrix, vmin=0, vmax=1, cmap="cividis")
     for i, line in enumerate(matrix if len(matrix) <= 12 else []):
         for j, value in enumerate(line):

@@ -38,7 +38,8 @@ def fragile_nodes(audit: AuditFile, clean: Row, attacked: list[Row], folder: Pat
     afters = [_array(row, "predictions.npz", "predictions") for row in attacked]
     lost = np.stack([((after != before).mean(0) >= CLEAR_SHARE) & steady for after in afters])
     budgets, first = np.array([row.record.budget for row in attacked]), lost.argmax(0)
-    ranked = [node for node in np.lexsort([-lost.sum(0), budgets[first]]) if lost[:, node].any()][:LISTED]
+    order = np.lexsort([-lost.sum(0), budgets[first]])
+    ranked = order[lost[:, order].any(0)][:LISTED].tolist()
     degree, body = np.bincount(audit.edges.ravel(), minlength=len(before)), {}
     for node in ranked:
         record, now = attacked[first[node]].record, np.bincount(afters[first[node]][:, node]).argmax()
@@ -55,7 +56,7 @@ def fragile_nodes(audit: AuditFile, clean: Row, attacked: list[Row], folder: Pat
         return table, []
     flips = {node: _array(attacked[first[node]], "flips.npz", "edges") for node in ranked}
     node = next((node for node in ranked if (flips[node] == node).any()), ranked[0])
-    return table, [_neighbourhood(audit, int(node), flips[node], before, afters[first[node]], folder)]
+    return table, [_neighbourhood(audit, node, flips[node], before, afters[first[node]], folder)]
 
 
 def _around(node: int, flips: np.ndarray, edges: np.ndarray) -> list[int]:

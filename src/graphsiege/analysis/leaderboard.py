@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from graphsiege.analysis.cells import Cell, mark_best
 from graphsiege.analysis.rows import Labels, Row, grouped
-from graphsiege.analysis.tables import Table, TableSpec, attacked_by_rate, worst_case
+from graphsiege.analysis.specs import TableSpec
+from graphsiege.analysis.tables import Table, attacked_by_rate, worst_case
 
 
 def leaderboard_table(spec: TableSpec, rows: list[Row], labels: Labels) -> Table:

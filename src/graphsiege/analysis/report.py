@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import base64
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphsiege.analysis.console import table_text
-from graphsiege.analysis.figures import Drawing, FigureSpec, draw
+from graphsiege.analysis.figures import Drawing, draw
 from graphsiege.analysis.leaderboard import leaderboard_table
-from graphsiege.analysis.rows import REPEAT_KEYS, Labels, Row
+from graphsiege.analysis.rows import Labels, Row
+from graphsiege.analysis.specs import FigureSpec, TableSpec
+from graphsiege.analysis.summary import write_summary
 from graphsiege.analysis.table_files import write_table
-from graphsiege.analysis.tables import Table, TableSpec, grid_table
+from graphsiege.analysis.tables import Table, grid_table
 from graphsiege.analysis.threats import threat_table
 from graphsiege.analysis.verdict import Verdict, audit_verdict
 from graphsiege.store.atomic import write_text
 from graphsiege.store.manifest import load_jobs
-from graphsiege.store.spreadsheet import write_csv
 
 BUILDERS = {"grid": grid_table, "leaderboard": leaderboard_table, "threats": threat_table}
 
@@ -72,36 +71,6 @@ def _specs(rows: list[Row], kind: str) -> list[dict[str, Any]]:
     return list({spec.get("name"): spec for spec in listed}.values())
 
 
-def _write_summary(path: Path, rows: list[Row]) -> None:
-    plain = [
-        "dataset",
-        "attacker",
-        "defender",
-        "rate",
-        "mode",
-        "targets",
-        "generated",
-        "budget",
-        "edge_flips",
-    ]
-    plain += ["feature_flips", "attack_seconds", "attack_cached", "train_seconds", "job_cached", "reason"]
-    spreads = [f"{part}_accuracy_{name}" for part in ("test", "val") for name in ("mean", "std")]
-
-    def line(row: Row) -> Iterator[Any]:
-        record = row.record
-        yield from (row.status, *(getattr(record, name) for name in plain))
-        for values in (record.test_accuracy, record.val_accuracy):
-            yield from (fmean(values) if values else None, stdev(values) if len(values) > 1 else None)
-        yield from (len(record.test_accuracy), *(record.config.get(key) for key in REPEAT_KEYS))
-        yield from (json.dumps(record.changed_settings), row.folder)
-
-    write_csv(
-        path,
-        ["status", *plain, *spreads, "runs", *REPEAT_KEYS, "changed_settings", "folder"],
-        map(line, rows),
-    )
-
-
 def _page(report: Report) -> str:
     environment = Environment(
         loader=PackageLoader("graphsiege.analysis", "."), autoescape=True, undefined=StrictUndefined
@@ -135,7 +104,7 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
     if not figure_specs and len({row.record.rate for row in rows if not row.is_clean and not row.record.targets}) > 1:
         figure_specs = [FigureSpec()]
 
-    _write_summary(folder / "summary.csv", rows)
+    write_summary(folder / "summary.csv", rows)
     tables = list(build_tables(table_specs, shown))
     for table in tables:
         write_table(table, folder / "tables")

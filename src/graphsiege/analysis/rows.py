@@ -9,19 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphsiege.store.record import Record
+from graphsiege.store.record import Record, flattened
 
 # Jobs that differ only in these are repeats of one measurement.
 REPEAT_KEYS = {"split_seed": "splits", "attack_seed": "attack seeds", "model_seed": "model seeds"}
 # Each label also names the settings under these prefixes that vary among jobs of the same name.
 LABELLED = {"dataset": ("dataset.",), "attacker": ("attacker.", "rate"), "defender": ("defender.",)}
-
-
-def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in tree.items():
-        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
-    return flat
 
 
 def as_label(value: Any) -> str:
@@ -46,12 +39,8 @@ class Row:
         """Settings under their dotted names, beside the record's names."""
         record = self.record
         fields = flattened({key: value for key, value in record.config.items() if key not in ("experiment", "rate")})
-        tuning = record.config.get("tuning", {})
-        grid = flattened(tuning.get("grids", {}).get(record.defender, {})) | flattened(tuning.get("grid", {}))
-        fields |= {
-            "defender.tuned": str(grid) if grid else False,
-            "dataset.hash": record.versions.get("graph"),
-        }
+        grid = record.tuning_grid
+        fields |= {"defender.tuned": str(grid) if grid else False, "dataset.hash": record.versions.get("graph")}
         fields |= record.model_dump(include={"dataset", "attacker", "defender", "rate", "mode", "targets"})
         if self.is_clean:
             kept = {key: value for key, value in fields.items() if not key.startswith("attacker.")}

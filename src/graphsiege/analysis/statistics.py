@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from graphsiege.data.check import homophily
+from graphsiege.data.names import class_names
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph, pair_keys
@@ -43,7 +44,7 @@ def graph_statistics(dataset: Dataset, attacked: Graph, flips: Flips) -> dict[st
         "edges": graph.num_edges,
         "features": graph.num_features,
         "classes": dataset.num_classes,
-        "class_names": list(dataset.class_names or map(str, range(dataset.num_classes))),
+        "class_names": class_names(dataset),
         "train_nodes": len(split.train),
         "val_nodes": len(split.val),
         "test_nodes": len(split.test),

@@ -5,28 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from graphsiege.analysis.cells import Cell, is_percent, mark_best
 from graphsiege.analysis.rows import Labels, Row, as_label, grouped
-from graphsiege.settings import Settings
+from graphsiege.analysis.specs import TableSpec
 
 NEAR_POINTS = 2
-
-
-class TableSpec(Settings):
-    """One entry of an experiment's `tables`."""
-
-    name: str = "accuracy"
-    title: str = "Accuracy (%)"
-    kind: Literal["grid", "leaderboard", "threats"] = "grid"
-    rows: list[str] = ["attacker"]
-    columns: list[str] = ["defender"]
-    """Empty: one column for each of `values`."""
-    values: list[str] = ["accuracy"]
-    where: dict[str, Any] = {}
-    baseline: str | None = None
-    """For a leaderboard, the defender that margins are measured from."""
 
 
 @dataclass

@@ -3,7 +3,8 @@
 from graphsiege.analysis.cells import Cell
 from graphsiege.analysis.published import published_rows
 from graphsiege.analysis.rows import Labels, Row, grouped
-from graphsiege.analysis.tables import Table, TableSpec
+from graphsiege.analysis.specs import TableSpec
+from graphsiege.analysis.tables import Table
 
 TRAITS = ("parameters", "predictions", "features", "labels", "targeted", "changes_edges", "changes_features")
 

@@ -96,11 +96,13 @@ def _comparisons(audit: AuditFile, clean: Row, worst: Row, rows: list[Row]) -> l
         own_worst = min(own, key=lambda row: _accuracy(row).mean)
         if name == audit.control != audit.model:
             standing.insert(0, _against(after, _accuracy(own_worst), "an MLP that ignores the edges"))
-        elif name != audit.model and own_clean:
+        elif name != audit.model and own_clean and len(own) > 1:
             kept = _accuracy(own_worst).mean
+            adapted = any(row.record.threat.get("victim") == "design" for row in own)
             sentences.append(
                 f"{name} keeps {kept:.1f}% in its own worst case, which {_change(kept - after.mean)}. On the clean "
-                f"graph it {_change(_accuracy(own_clean).mean - before.mean)}. The attacks were not adapted to it."
+                f"graph it {_change(_accuracy(own_clean).mean - before.mean)}. "
+                + ("One attack was adapted to it." if adapted else "The attacks were not adapted to it.")
             )
     f1 = [Cell.of([row], "macro_f1").mean for row in (clean, worst)]
     return [
@@ -109,6 +111,17 @@ def _comparisons(audit: AuditFile, clean: Row, worst: Row, rows: list[Row]) -> l
         f"The attacked model {' and '.join(standing)}.",
         *sentences,
     ]
+
+
+def _gaps(rows: list[Row]) -> list[str]:
+    refused = grouped((row for row in rows if row.status == "not_applicable"), lambda row: row.record.reason)
+    sentences = [
+        f"Not applicable to {', '.join(dict.fromkeys(row.record.defender for row in same))}: {reason}."
+        for reason, same in refused.items()
+    ]
+    if lacking := sum(row.status in ("failed", "missing") for row in rows):
+        sentences.append(f"{lacking} of {len(rows)} jobs gave no result; the report lists them.")
+    return sentences
 
 
 def _recall_table(audit: AuditFile, clean: Row, worst: Row) -> Table:
@@ -134,8 +147,7 @@ def audit_verdict(sources: Sequence[Path], rows: list[Row], figure_folder: Path)
     worst = min(attacked, key=lambda row: _accuracy(row).mean)
     verdict = _cost_of_damage(clean, attacked, audit.points, len(audit.edges))
     verdict.sentences += _comparisons(audit, clean, worst, done)
-    if len(done) < len(rows):
-        verdict.sentences.append(f"{len(rows) - len(done)} of {len(rows)} jobs gave no result; the report lists them.")
+    verdict.sentences += _gaps(rows)
     verdict.sentences += [" ".join(audit.choices), CAVEAT]
     verdict.threshold_missed = _threshold_missed(audit, verdict.edits, max(map(_edits, attacked)))
     table, verdict.figures = fragile_nodes(audit, clean, sorted(attacked, key=_edits), figure_folder)

@@ -25,6 +25,7 @@ class Spectrum:
 
     def __init__(self, graph: Graph, order: int, count: int) -> None:
         self.graph, self.power, self.count = graph, 2 * order, min(count, graph.num_nodes)
+        # Through a copy, or the graph would keep the dense matrix.
         self.values, vectors = torch.linalg.eigh(graph.normalized.with_values(graph.normalized.values).dense)
         self.vectors = (vectors * (graph.degree + 1).to(vectors).rsqrt()[:, None]).contiguous()
         self.energies = (graph.x.row_sums() @ self.vectors).square()

@@ -66,11 +66,10 @@ class NodePerturbation(Attacker):
         count = affordable // max(1, len(columns))
         ceiling = graph.degree.sort(descending=True).values[int(self.hub_share * graph.num_nodes)]
         eligible = rules.active & (graph.degree <= ceiling)
-        require_nodes(count, int(eligible.sum()))
+        pool = eligible.nonzero()[:, 0]
+        _require_nodes(count, len(pool))
         if self.at_random:
-            nodes = eligible.nonzero()[:, 0][
-                sample_indices(int(eligible.sum()), count, generator(seed)).to(graph.device)
-            ]
+            nodes = pool[sample_indices(len(pool), count, generator(seed)).to(graph.device)]
         else:
             nodes = self.select(state, eligible, count)
         values = graph.x.rows(nodes).dense[:, columns] + amounts
@@ -116,7 +115,7 @@ def _summed_gradient(knowledge: Knowledge, state: Snapshot, seed: int) -> Tensor
     return torch.autograd.grad(loss, shift)[0]
 
 
-def require_nodes(count: int, available: int) -> None:
+def _require_nodes(count: int, available: int) -> None:
     if count > available:
         raise InputError(f"the budget buys {count} nodes, but only {available} can be chosen; lower the rate")
 
@@ -127,7 +126,7 @@ def spread_greedily(state: Snapshot, eligible: Tensor, count: int, gains: Callab
     eligible = eligible.clone()
     while len(chosen) < count:
         if not eligible.any():
-            require_nodes(count, len(chosen))
+            _require_nodes(count, len(chosen))
         chosen.append(len(eligible) - 1 - int(gains(chosen).masked_fill(~eligible, -1).flip(0).argmax()))
         eligible[state.looped.rows(state.looped.col.new_tensor(chosen[-1:])).col] = False
     return state.looped.col.new_tensor(chosen)

@@ -10,6 +10,16 @@ _NUMERIC_RATE = re.compile(r"^rate=(?=[-+\d.]|(range|choice)\([-\d.])")
 _METHOD_SETTING = re.compile(r"^(attacker|defender|dataset|targets)\.[\w.]+=")
 # W&B Sweeps write a null as Python does.
 _PYTHON_NONE = re.compile(r"^(split_seed|mode)=None$")
+# Hydra takes only words for a group's options, and fails with a traceback on anything else.
+_NOT_A_WORD = re.compile(
+    r"^(dataset|attacker|defender|cleaner|rate|targets|tuning|trainer|logger|launcher|experiment)"
+    r"=((?i:null|true|false|nan|inf)|[\d.]+)$"
+)
+
+
+def is_left_unset(argument: str) -> bool:
+    """Whether it gives null to a group that has no option by default, which Hydra refuses."""
+    return argument in ("cleaner=null", "targets=null", "tuning=null", "launcher=null", "experiment=null")
 
 
 def _deferred(argument: str) -> str:
@@ -27,6 +37,7 @@ def _deferred(argument: str) -> str:
 
 def rewritten(arguments: list[str]) -> list[str]:
     arguments = [_PYTHON_NONE.sub(r"\1=null", _NUMERIC_RATE.sub("rate.value=", text)) for text in arguments]
+    arguments = [_NOT_A_WORD.sub(r"\1='\2'", text) for text in arguments if not is_left_unset(text)]
     sweeping = any(text in ("-m", "--multirun") or text.startswith("experiment=") for text in arguments)
     if not sweeping or {"-c", "--cfg", "-h", "--help", "-i", "--info"} & set(arguments):
         return arguments

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,8 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from graphsiege.analysis.rows import flattened
 from graphsiege.cli.exits import config_problem
+from graphsiege.cli.startup import load_pipeline
 from graphsiege.errors import InputError, is_expected
 from graphsiege.store.record import Record
 
@@ -22,18 +23,26 @@ Config = dict[str, Any]
 NAMED = ("dataset", "attacker", "defender")
 
 
-def new_record(config: DictConfig, choices: DictConfig) -> Record:
+def _require_blocks(config: Config, names: Iterable[str], prefix: str = "") -> None:
+    for name in names:
+        if not isinstance(config.get(name), dict):
+            raise InputError(f"{prefix}{name} holds several settings; set them one by one, or as {{name:value}}")
+
+
+def new_record(config: DictConfig, choices: Mapping[str, Any]) -> Record:
     """A record with the job's names and resolved config, not yet run."""
     try:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(config_problem(error)) from None
-    plain.pop("hydra", None)
+    _require_blocks(plain, ("constraints", "tuning"))
+    _require_blocks(plain["tuning"], ("grid", "grids"), "tuning.")
+    _require_blocks(plain["tuning"]["grids"], plain["tuning"]["grids"], "tuning.grids.")
     plain["work_dir"] = str(Path.cwd())
     rate = plain["rate"]["value"]
     names = {group: choices[group] for group in NAMED}
     if choices.get("cleaner"):
-        names["defender"] += f"+{choices.cleaner}"
+        names["defender"] += f"+{choices['cleaner']}"
     return Record(
         status="failed",
         reason="the job did not finish",
@@ -56,6 +65,7 @@ def _built(node: Config | None) -> Any:
 
 
 def build_job(record: Record, job_number: int = 0) -> Job:
+    load_pipeline()
     import torch
 
     from graphsiege.pipeline.attack import Attack
@@ -64,7 +74,7 @@ def build_job(record: Record, job_number: int = 0) -> Job:
     from graphsiege.store.cache import default_cache_dir
 
     config = record.config
-    trainer, tuning = config["trainer"], config["tuning"]
+    trainer = config["trainer"]
     if trainer["threads"] is not None:
         if not isinstance(trainer["threads"], int) or trainer["threads"] < 1:
             raise InputError(f"trainer.threads={trainer['threads']!r} should be a positive whole number")
@@ -88,7 +98,7 @@ def build_job(record: Record, job_number: int = 0) -> Job:
         runs=config["runs"],
         model_seed=config["model_seed"],
         split_seed=config["split_seed"],
-        tuning=flattened(tuning["grids"].get(record.defender, {})) | flattened(tuning["grid"]),
+        tuning=record.tuning_grid,
         accelerator=trainer["accelerator"],
         gpu_index=job_number % max(1, torch.cuda.device_count()) if spread else trainer["gpu_index"],
         data_dir=config["data_dir"],

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
+from graphsiege.cli.interrupts import noticing_ctrl_c
 from graphsiege.errors import GraphsiegeError, describe, is_expected
 
 FAILED, THRESHOLD_MISSED, INTERRUPTED = 1, 3, 130
@@ -42,27 +42,9 @@ def config_problem(error: Exception) -> str:
 
 
 @contextmanager
-def _noticing_ctrl_c() -> Iterator[None]:
-    """After Ctrl-C the block ends as interrupted, also if a library's clean-up has raised something else."""
-    pressed = []
-
-    def interrupt(*_: object) -> None:
-        pressed.append(True)
-        raise KeyboardInterrupt
-
-    before = signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-        if pressed:
-            raise KeyboardInterrupt
-
-
-@contextmanager
 def clean_exit() -> Iterator[None]:
     try:
-        with _noticing_ctrl_c():
+        with noticing_ctrl_c():
             yield
     except KeyboardInterrupt:
         _stop("interrupted; finished jobs are kept, and the same command resumes", INTERRUPTED)

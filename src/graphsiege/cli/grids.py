@@ -3,9 +3,25 @@
 from itertools import product
 from typing import Any
 
+from graphsiege.settings import Settings
+
 # A job is its overrides, as Hydra writes them: key -> value.
 Point = dict[str, str]
 Axes = dict[str, list[str]]
+
+
+class Rule(Settings):
+    when: dict[str, Any]
+    set: dict[str, Any]
+
+
+class Experiment(Settings):
+    """The keys of an experiment that decide its jobs."""
+
+    grids: list[dict[str, Any]]
+    settings: list[Rule]
+    slow: list[dict[str, Any]]
+    include_slow: bool
 
 
 def as_text(value: Any) -> str:
@@ -49,19 +65,20 @@ def _narrowed(grid: Axes, asked: Axes, grids: list[Axes]) -> Axes:
     return narrowed
 
 
-def expand(experiment: dict[str, Any], asked: Axes) -> tuple[list[Point], list[Point]]:
+def expand(config: dict[str, Any], asked: Axes) -> tuple[list[Point], list[Point]]:
     """The jobs to run, and the slow ones that are left out because nothing asked for them."""
-    grids = [_axes(grid) for grid in experiment["grids"] or [{}]]
+    experiment = Experiment(**{key: config[key] for key in Experiment.model_fields})
+    grids = [_axes(grid) for grid in experiment.grids or [{}]]
     jobs: dict[frozenset, Point] = {}
     for grid in grids:
         for point in points(_narrowed(grid, asked, grids)):
-            for rule in experiment["settings"]:
-                if matches(point, rule["when"]):
-                    point = point | {key: as_text(value) for key, value in rule["set"].items() if key not in asked}
+            for rule in experiment.settings:
+                if matches(point, rule.when):
+                    point = point | {key: as_text(value) for key, value in rule.set.items() if key not in asked}
             jobs.setdefault(frozenset(point.items()), point)
 
     def left_out(point: Point) -> bool:
-        slow = (pattern for pattern in experiment["slow"] if matches(point, pattern))
-        return not experiment["include_slow"] and any(asked.keys().isdisjoint(pattern) for pattern in slow)
+        slow = (pattern for pattern in experiment.slow if matches(point, pattern))
+        return not experiment.include_slow and any(asked.keys().isdisjoint(pattern) for pattern in slow)
 
     return [job for job in jobs.values() if not left_out(job)], [job for job in jobs.values() if left_out(job)]

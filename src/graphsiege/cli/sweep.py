@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.plugins.launcher import Launcher
-from hydra.types import HydraContext
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, TaskFunction
 from hydra.utils import get_method
 from omegaconf import DictConfig, OmegaConf
 
+from graphsiege.analysis.specs import Views
+from graphsiege.cli.arguments import is_left_unset
+from graphsiege.cli.composed import ComposedOnce
 from graphsiege.cli.config import new_record
 from graphsiege.cli.exits import ThresholdMissed
 from graphsiege.cli.grids import Axes, Point, expand
@@ -24,17 +28,21 @@ Planner = Callable[[Axes, Callable[[Point], Record], Path], list[Point]]
 
 
 def _overrides(point: Point) -> list[str]:
-    return [f"{key}={value}" for key, value in point.items()]
+    return [text for key, value in point.items() if not is_left_unset(text := f"{key}={value}")]
 
 
 class Sweep:
-    def __init__(self, context: HydraContext, config: DictConfig, launcher: Launcher) -> None:
-        self.loader, self.config, self.launcher = context.config_loader, config, launcher
+    def __init__(self, context: HydraContext, task: TaskFunction, config: DictConfig) -> None:
+        self.loader, self.config = ComposedOnce(context.config_loader), config
+        context = replace(context, config_loader=self.loader)  # type: ignore[arg-type]
+        self.launcher = Plugins.instance().instantiate_launcher(context, task, config)
         self.folder = Path(config.hydra.sweep.dir)
 
     def run(self, arguments: list[str]) -> None:
         asked = self._axes(arguments)
         experiment: Any = OmegaConf.to_container(self.config.experiment)
+        # A mistake in a table or figure should not wait until all jobs have run.
+        Views(tables=experiment["tables"], figures=experiment["figures"])
         (self.folder / AUDIT_FILE).unlink(missing_ok=True)
         if experiment["planner"]:
             planner: Planner = get_method(experiment["planner"])
@@ -60,7 +68,7 @@ class Sweep:
 
     def _axes(self, arguments: list[str]) -> Axes:
         axes: Axes = {}
-        for override in OverridesParser.create(config_loader=self.loader).parse_overrides(arguments):
+        for override in OverridesParser.create(config_loader=self.loader.loader).parse_overrides(arguments):
             key = override.get_key_element()
             if not override.is_sweep_override():
                 axes[key] = [override.get_value_element_as_str()]
@@ -78,6 +86,7 @@ class Sweep:
 
     def _planned(self, point: Point, number: int = 0) -> Entry:
         config = self._compose(point)
+        self.loader.keep(_overrides(point), config)
         config.hydra.job.num = config.hydra.job.id = number
         settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         return Path(str(config.hydra.sweep.subdir)), new_record(settings, config.hydra.runtime.choices)

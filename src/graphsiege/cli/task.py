@@ -8,6 +8,7 @@ from omegaconf import DictConfig
 
 from graphsiege.analysis.console import job_summary
 from graphsiege.cli.config import build_job, new_record
+from graphsiege.cli.exits import clean_exit
 from graphsiege.cli.tracking import tracked_job
 from graphsiege.errors import GraphsiegeError
 from graphsiege.store.failure import record_failure
@@ -26,12 +27,14 @@ def run_job(record: Record, folder: Path, group: str | None, job_number: int = 0
 
 def run_hydra_job(config: DictConfig) -> None:
     hydra = HydraConfig.get()
-    folder, record = Path(hydra.runtime.output_dir), new_record(config, hydra.runtime.choices)  # type: ignore[arg-type]
+    folder, choices = Path(hydra.runtime.output_dir), hydra.runtime.choices
     if hydra.mode == RunMode.MULTIRUN:
-        run_job(record, folder, Path(hydra.sweep.dir).name, hydra.job.num)
+        run_job(new_record(config, choices), folder, Path(hydra.sweep.dir).name, hydra.job.num)
         return
-    run_job(record, folder, None)
-    if record.status == "failed":
-        raise GraphsiegeError(record.reason)
+    # Hydra would put the whole command line in front of an error that passes through it.
+    with clean_exit():
+        run_job(record := new_record(config, choices), folder, None)
+        if record.status == "failed":
+            raise GraphsiegeError(record.reason)
     print(job_summary(record))
     print(f"Results are in {folder}")

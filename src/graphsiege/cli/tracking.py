@@ -9,9 +9,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
-from graphsiege.analysis.rows import flattened
 from graphsiege.errors import InputError
-from graphsiege.store.record import Record
+from graphsiege.store.record import Record, flattened
 
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger

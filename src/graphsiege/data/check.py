@@ -8,6 +8,7 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from graphsiege.data.names import class_names
 from graphsiege.data.splits import FIXED_SEED, draw_split
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset, Split
@@ -85,7 +86,7 @@ def _about_labels(dataset: Dataset) -> list[str]:
     labels = dataset.labels
     sizes = torch.bincount(labels[labels >= 0]).tolist()
     notes = [f"{len(sizes)} classes on {sum(sizes):,} labelled nodes; {len(labels) - sum(sizes):,} are unlabelled."]
-    names = dataset.class_names or range(len(sizes))
+    names = class_names(dataset)
     if tiny := [f"'{name}' ({size})" for name, size in zip(names, sizes, strict=True) if size < TINY_CLASS]:
         notes.append(f"Tiny classes, too small to measure: {', '.join(tiny[:10])}{', ...' * (len(tiny) > 10)}.")
     if (share := homophily(dataset.graph, labels)) is not None:

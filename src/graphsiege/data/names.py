@@ -13,6 +13,10 @@ def node_names(dataset: Dataset) -> Sequence[str]:
     return dataset.node_ids or [str(node) for node in range(dataset.graph.num_nodes)]
 
 
+def class_names(dataset: Dataset) -> list[str]:
+    return list(dataset.class_names or map(str, range(dataset.num_classes)))
+
+
 def _from_file(dataset: Dataset, path: Path, count: int) -> list[int]:
     import pyarrow as pa
 

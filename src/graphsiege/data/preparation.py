@@ -14,15 +14,26 @@ from graphsiege.graph.graph import Graph
 from graphsiege.graph.sparse import SparseMatrix
 
 
-def graph_from_scipy(adjacency: Any, features: Any = None) -> Graph:
-    """Any nonzero entry off the diagonal is an edge."""
+def adjacency_pairs(adjacency: Any) -> tuple[torch.Tensor, int]:
+    """The nonzero entries [k, 2], and the number of nodes."""
     entries = sp.coo_array(adjacency)
-    if entries.shape[0] != entries.shape[1]:
+    if entries.shape != (entries.shape[0],) * 2:
         raise InputError(f"the adjacency matrix has shape {entries.shape}; it must be square")
     if not np.isfinite(entries.data).all():
         raise InputError("the adjacency matrix holds NaN or infinity")
-    pairs = torch.from_numpy(np.stack(entries.nonzero(), 1).astype(np.int64))
-    return Graph.build(pairs, entries.shape[0], None if features is None else SparseMatrix.from_scipy(features))
+    return torch.from_numpy(np.stack(entries.nonzero(), 1).astype(np.int64)), entries.shape[0]
+
+
+def graph_from_scipy(adjacency: Any, features: Any = None) -> Graph:
+    """Any nonzero entry off the diagonal is an edge."""
+    return Graph.build(*adjacency_pairs(adjacency), None if features is None else SparseMatrix.from_scipy(features))
+
+
+def whole_labels(labels: np.ndarray, num_nodes: int) -> np.ndarray:
+    """As integers, with every negative one made `UNLABELLED`."""
+    if labels.shape != (num_nodes,) or labels.dtype.kind not in "biuf" or (labels % 1 != 0).any():
+        raise InputError(f"the labels must be {num_nodes} whole numbers, one for each node")
+    return labels.astype(np.int64).clip(min=UNLABELLED)
 
 
 def prepare(
@@ -30,9 +41,7 @@ def prepare(
 ) -> Dataset:
     """Symmetrise, drop weights and self-loops, and keep the largest component in its original order."""
     graph = graph_from_scipy(adjacency, features)
-    if labels.shape != (graph.num_nodes,) or labels.dtype.kind not in "iuf" or (labels % 1 != 0).any():
-        raise InputError(f"the labels must be {graph.num_nodes} whole numbers, one for each node")
-    notes = []
+    labels, notes = whole_labels(labels, graph.num_nodes), []
     if largest_component:
         matrix = graph.adjacency.to_scipy()
         _, component = connected_components(matrix, directed=False)
@@ -43,5 +52,5 @@ def prepare(
             graph, labels = graph_from_scipy(matrix[kept][:, kept], kept_features), labels[kept]
     names = np.unique(labels[labels >= 0])
     classes = torch.from_numpy(np.where(labels >= 0, np.searchsorted(names, labels), UNLABELLED))
-    class_names = [str(int(name)) for name in names]
+    class_names = [str(name) for name in names]
     return Dataset(graph, classes, split or draw_split(classes), class_names=class_names, notes=tuple(notes))

@@ -1,5 +1,6 @@
 """Pro-GNN's further data sets: a zip of NAME/NAME.edge, .feature and .label, all whitespace-separated text."""
 
+import io
 import zipfile
 from itertools import islice
 from pathlib import Path
@@ -16,14 +17,27 @@ from graphsiege.graph.dataset import Dataset
 ROWS_AT_ONCE = 512
 
 
+def _feature_rows(lines: list[bytes]) -> sp.csr_array:
+    """Rows of single digits one space apart, as in bags of words, are read in place, which is several times as fast."""
+    rows = [line.rstrip() + b" " for line in lines]
+    if len(set(map(len, rows))) == 1 and len(rows[0]) % 2 == 0:
+        # Each cell with its space is one 16-bit number, and those of the ten digits follow one another.
+        digits = np.frombuffer(b"".join(rows), "<u2") - np.frombuffer(b"0 ", "<u2")
+        if digits.max() < 10:
+            places, width = np.flatnonzero(digits != 0), len(rows[0]) // 2
+            return sp.csr_array((digits[places].astype(np.float32), divmod(places, width)), shape=(len(rows), width))
+    return sp.csr_array(np.loadtxt(lines, dtype=np.float32, ndmin=2))
+
+
 def read_archive(path: Path) -> Dataset:
     member = f"{path.stem}/{path.stem}"
     with zipfile.ZipFile(path) as archive:
         labels = np.loadtxt(archive.read(f"{member}.label").splitlines(), ndmin=1)
         pairs = np.loadtxt(archive.read(f"{member}.edge").splitlines(), dtype=np.int64, ndmin=2)
-        lines, blocks = iter(archive.read(f"{member}.feature").splitlines()), []
-    while block := list(islice(lines, ROWS_AT_ONCE)):
-        blocks.append(sp.csr_array(np.loadtxt(block, dtype=np.float32, ndmin=2)))
+        with io.BufferedReader(archive.open(f"{member}.feature"), 2**20) as lines:  # type: ignore[type-var]
+            blocks = []
+            while block := list(islice(lines, ROWS_AT_ONCE)):
+                blocks.append(_feature_rows(block))
     adjacency = sp.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(labels), len(labels)))
     # DeepRobust keeps all nodes of these graphs.
     return prepare(adjacency, sp.vstack(blocks), labels, largest_component=False)

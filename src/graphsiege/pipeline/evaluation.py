@@ -17,7 +17,7 @@ from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.pipeline.datamodule import GraphDataModule
 from graphsiege.pipeline.poison import PoisonCallback
-from graphsiege.pipeline.tuning import Grid, tune, validation_accuracy
+from graphsiege.pipeline.tuning import Grid, tune
 from graphsiege.store.flips_file import flips_from_arrays, flips_to_arrays
 from graphsiege.store.versions import versions
 from graphsiege.training.fit import Model
@@ -34,7 +34,9 @@ class Evaluation:
     model: Model | None = None
 
     def to_arrays(self) -> dict[str, Any]:
-        arrays = {"measured": json.dumps(self.measured), "predictions": self.predictions.numpy()}
+        # In the narrowest type, since compressing takes its time by the byte.
+        classes = self.predictions.numpy().astype(np.min_scalar_type(int(self.predictions.max())))
+        arrays = {"measured": json.dumps(self.measured), "predictions": classes}
         optional = {} if self.distrusted is None else {"distrusted": self.distrusted.numpy()}
         return flips_to_arrays(self.flips) | arrays | optional
 
@@ -42,7 +44,7 @@ class Evaluation:
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Evaluation:
         distrusted = torch.from_numpy(arrays["distrusted"]) if "distrusted" in arrays else None
         measured = json.loads(str(arrays["measured"]))
-        return cls(measured, flips_from_arrays(arrays), torch.from_numpy(arrays["predictions"]), distrusted)
+        return cls(measured, flips_from_arrays(arrays), torch.from_numpy(arrays["predictions"]).long(), distrusted)
 
 
 def evaluate(
@@ -66,6 +68,7 @@ def evaluate(
     dataset, attacked = data.clean, poison.attacked
     log_probabilities = model.log_probabilities(data.test_graph)
     predictions = log_probabilities.argmax(-1).T
+    fitted_predictions = predictions if data.test_graph is data.task.graph else model.predict()
     found = statistics.graph_statistics(dataset, attacked.graph, attacked.flips)
     found |= statistics.class_statistics(predictions, dataset)
     if poison.plan and poison.plan.targets is not None:
@@ -81,7 +84,7 @@ def evaluate(
         "edge_flips": len(spent.edges),
         "feature_flips": len(spent.features),
         "test_accuracy": statistics.accuracy(predictions, dataset.labels, dataset.split.test),
-        "val_accuracy": validation_accuracy(model),
+        "val_accuracy": statistics.accuracy(fitted_predictions, dataset.labels, dataset.split.val),
         "attack_seconds": attacked.seconds,
         "attack_cached": attacked.cached,
         "train_seconds": train_seconds,

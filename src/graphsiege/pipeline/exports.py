@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from graphsiege.data.names import node_names
+from graphsiege.data.names import class_names, node_names
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.pipeline.evaluation import Evaluation
@@ -62,7 +62,7 @@ def _write_named_flips(folder: Path, dataset: Dataset, flips: Flips) -> None:
 
 
 def _write_predictions(path: Path, dataset: Dataset, predictions: torch.Tensor) -> None:
-    classes = [*(dataset.class_names or map(str, range(dataset.num_classes))), ""]
+    classes = [*class_names(dataset), ""]
     parts = np.full(dataset.graph.num_nodes, "", dtype=object)
     for name in ("train", "val", "test"):
         parts[getattr(dataset.split, name).numpy()] = name

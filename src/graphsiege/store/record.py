@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,17 +13,27 @@ from graphsiege.store.atomic import write_text
 
 RESULT_FILE = "result.json"
 JOB_FILES = (
-    *(
-        RESULT_FILE,
-        "error.log",
-        "flips.npz",
-        "predictions.npz",
-        "flips.csv",
-        "feature_flips.csv",
-        "distrusted.csv",
-    ),
-    *("predictions.csv", "poisoned_edges.csv", "poisoned_adjacency.npz", "poisoned_features.npz", "model.pt"),
+    RESULT_FILE,
+    "error.log",
+    "flips.npz",
+    "flips.csv",
+    "feature_flips.csv",
+    "distrusted.csv",
+    "predictions.npz",
+    "predictions.csv",
+    "poisoned_edges.csv",
+    "poisoned_adjacency.npz",
+    "poisoned_features.npz",
+    "model.pt",
 )
+
+
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings or statistics under dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat
 
 
 class Record(BaseModel):
@@ -56,6 +66,12 @@ class Record(BaseModel):
     statistics: dict[str, Any] = {}
     config: dict[str, Any] = {}
     versions: dict[str, Any] = {}
+
+    @property
+    def tuning_grid(self) -> dict[str, Any]:
+        """What the config asks for: the grid for this defender, under the one for any."""
+        tuning = self.config.get("tuning", {})
+        return flattened(tuning.get("grids", {}).get(self.defender, {})) | flattened(tuning.get("grid", {}))
 
     def save(self, folder: Path) -> None:
         write_text(folder / RESULT_FILE, self.model_dump_json(indent=1) + "\n")

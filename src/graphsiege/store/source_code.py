@@ -16,12 +16,18 @@ def _is_library(path: Path) -> bool:
     return path.is_relative_to(sysconfig.get_path("stdlib")) or bool({"site-packages", "dist-packages"} & {*path.parts})
 
 
-def _file(module: str) -> Path | None:
-    """Our own modules are found by their path, since some are imported only when needed."""
+@cache
+def _own_file(module: str) -> Path | None:
+    """Found by its path, since some of our modules are imported only when needed."""
     stem = Path(__file__).parents[2].joinpath(*module.split("."))
-    ours = [f"{stem}.py", f"{stem}/__init__.py"] if module.partition(".")[0] == "graphsiege" else []
-    names = ours or [getattr(sys.modules.get(module), "__file__", None) or ""]
-    return next((path for path in map(Path, names) if path.suffix == ".py" and path.is_file()), None)
+    return next((path for path in (Path(f"{stem}.py"), stem / "__init__.py") if path.is_file()), None)
+
+
+def _file(module: str) -> Path | None:
+    if module.partition(".")[0] == "graphsiege":
+        return _own_file(module)
+    path = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    return path if path.suffix == ".py" and path.is_file() else None
 
 
 @cache
@@ -31,8 +37,16 @@ def _read(path: Path, module: str) -> tuple[bytes, list[str]]:
     return text, list(_imports(ast.parse(text), module if path.stem == "__init__" else module.rpartition(".")[0]))
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Nested ones included. Expressions, which are most of a tree, hold no imports and are not entered."""
+    yield node
+    for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+        for child in getattr(node, block, ()):
+            yield from _statements(child)
+
+
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

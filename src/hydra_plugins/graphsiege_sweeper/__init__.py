@@ -1,6 +1,5 @@
 """Hydra takes a sweeper only from this namespace, and imports it in every application, so it is a thin shell."""
 
-from hydra.core.plugins import Plugins
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
@@ -12,8 +11,7 @@ class ExperimentSweeper(Sweeper):
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         from graphsiege.cli.sweep import Sweep
 
-        launcher = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
-        self._sweep = Sweep(hydra_context, config, launcher)
+        self._sweep = Sweep(hydra_context, task_function, config)
 
     def sweep(self, arguments: list[str]) -> None:
         self._sweep.run(arguments)

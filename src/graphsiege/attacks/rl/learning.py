@@ -1,6 +1,6 @@
 """The environment and the training loop of the attackers that query the victim."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import torch
@@ -53,9 +53,8 @@ class Environment:
     def ask(self) -> Tensor:
         """One query. Returns the worth of each node's prediction now, which is 0 where it is the clean one."""
         graph = Flips(self.edges).apply(self.knowledge.graph)
-        self.harm = self.worth.gather(
-            1, self.knowledge.oracle.predict(graph).clamp(max=self.worth.shape[1] - 1)[:, None]
-        )[:, 0]
+        classes = self.knowledge.oracle.predict(graph).clamp(max=self.worth.shape[1] - 1)
+        self.harm = self.worth.gather(1, classes[:, None])[:, 0]
         return self.harm
 
 
@@ -71,7 +70,7 @@ def prediction_worth(graph: Graph, predictions: Tensor) -> Tensor:
     return beliefs.gather(1, predictions[:, None]) - torch.constant_pad_nd(beliefs, (0, 1))
 
 
-class Policy(nn.Module):
+class Policy(nn.Module, ABC):
     def __init__(self, source: torch.Generator) -> None:
         super().__init__()
         self.source = source
@@ -79,9 +78,9 @@ class Policy(nn.Module):
     def glorot(self, inputs: int, outputs: int) -> nn.Parameter:
         return nn.Parameter(uniform((inputs, outputs), (6 / (inputs + outputs)) ** 0.5, self.source))
 
+    @abstractmethod
     def play(self, environment: Environment, elapsed: float) -> Tensor | None:
         """Plays an episode, `elapsed` of the way through training, and returns the loss if there was any choice."""
-        raise NotImplementedError
 
 
 class QueryAttacker(Attacker):
