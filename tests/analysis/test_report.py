@@ -53,6 +53,11 @@ def test_cells_show_spread_paper_worst_case_and_only_real_winners(tmp_path):
     assert (float(line["mean"]), line["n"], line["paper"]) == (pytest.approx(71), "3", "75.31")
 
 
+def test_a_worst_case_says_if_the_defender_met_fewer_attackers(tmp_path):
+    (table,) = report_of(tmp_path, record(), record("pgd"), record(defender="gnat")).tables
+    assert texts(table)["worst case at 0.1", "gnat"] == "71.00 ± 1.00 (peega; met 1 of 2)"
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_noise_is_judged_as_by_scipy(seed):
     random = np.random.default_rng(seed)

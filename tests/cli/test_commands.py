@@ -169,6 +169,10 @@ def test_a_mistake_in_an_experiment_is_found_before_any_job(tmp_path, argument, 
     assert outcome.code == 1 and message in outcome.err and not job_folders(tmp_path)
 
 
+def test_an_experiment_without_the_flag_names_the_mistaken_override(tmp_path):
+    assert "no setting 'runz'" in command("experiment=table4", "runz=2", *QUICK, f"hydra.sweep.dir={tmp_path}").err
+
+
 def test_a_failed_job_says_only_why(tmp_path):
     assert command("runs=0", f"hydra.run.dir={tmp_path}").err == "error: Job: runs=0 should be greater than 0\n"
 

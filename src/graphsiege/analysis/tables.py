@@ -59,8 +59,8 @@ class Table:
         return [header, *([escape(label), *map(text, cells)] for label, cells in self.body.items())]
 
 
-def worst_case(rows: list[Row], labels: Labels, metric: str) -> Cell:
-    """The lowest cell over the attackers among `rows`, which share a defender."""
+def worst_case(rows: list[Row], labels: Labels, metric: str, attackers: int = 0) -> Cell:
+    """The lowest cell over the attackers among `rows`, which share a defender. Other defenders met `attackers`."""
     by_attacker = grouped(rows, lambda row: labels.of(row, "attacker"))
     cells = [(same[0].fields["attacker"], Cell.of(same, metric)) for same in by_attacker.values()]
     done = [(name, cell) for name, cell in cells if cell.status == "ok"]
@@ -68,7 +68,9 @@ def worst_case(rows: list[Row], labels: Labels, metric: str) -> Cell:
         return replace(cells[0][1], paper=None) if cells else Cell()
     name, cell = min(done, key=lambda item: item[1].mean)
     lacking = sum(cell.status in ("failed", "missing") for _, cell in cells)
-    return replace(cell, paper=None, bold=False, note=name + f"; {lacking} attackers lack a result" * (lacking > 0))
+    notes = [name] + [f"met {len(cells)} of {attackers}"] * (len(cells) < attackers)
+    notes += [f"{lacking} attackers lack a result"] * (lacking > 0)
+    return replace(cell, paper=None, bold=False, note="; ".join(notes))
 
 
 def attacked_by_rate(rows: list[Row]) -> dict[str, list[Row]]:
@@ -89,9 +91,9 @@ def grid_table(spec: TableSpec, rows: list[Row], labels: Labels) -> Table:
     remark = ""
     if metric == "accuracy" and (spec.rows, spec.columns) == (["attacker"], ["defender"]):
         for rate, same in attacked_by_rate(rows).items():
-            if len({labels.of(row, "attacker") for row in same}) > 1:
+            if (met := len({labels.of(row, "attacker") for row in same})) > 1:
                 by_column = grouped(same, lambda row: labels.of(row, "defender"))
-                body[f"worst case at {rate}"] = [worst_case(by_column.get(c, []), labels, metric) for c in columns]
+                body[f"worst case at {rate}"] = [worst_case(by_column.get(c, []), labels, metric, met) for c in columns]
         for cells in body.values():
             mark_best(cells)
         remark = "Defenders are compared within a row." * (len(columns) > 1)

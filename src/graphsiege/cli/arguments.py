@@ -41,4 +41,6 @@ def rewritten(arguments: list[str]) -> list[str]:
     sweeping = any(text in ("-m", "--multirun") or text.startswith("experiment=") for text in arguments)
     if not sweeping or {"-c", "--cfg", "-h", "--help", "-i", "--info"} & set(arguments):
         return arguments
-    return [_deferred(text) if _METHOD_SETTING.match(text) else text for text in arguments]
+    # Without the flag, Hydra takes an experiment with a mistaken override for a single job, and blames another one.
+    flag = [] if {"-m", "--multirun"} & set(arguments) else ["-m"]
+    return flag + [_deferred(text) if _METHOD_SETTING.match(text) else text for text in arguments]
