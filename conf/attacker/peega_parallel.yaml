@@ -7,3 +7,4 @@ depth: 2
 round_share: 0.25
 partners: 2560
 temperature: 0.0
+revisions: 0

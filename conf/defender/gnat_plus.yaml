@@ -9,10 +9,9 @@ neighbour_search: exact
 hidden: 64
 dropout: 0.5
 layers: 2
-stages: 2
-teacher_runs: 2
-dissimilar_share: 0.8
-labelled_share: 0.5
+restarts: [0.1, 0.3, 0.7]
+rounds: 6
+min_agreement: 0.2
 lr: 0.01
 weight_decay: 0.0005
 epochs: 200

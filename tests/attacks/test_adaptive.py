@@ -4,7 +4,7 @@ from torch.nn.functional import one_hot
 from torch.testing import assert_close
 
 from benchmarks import dense
-from graphsiege.attacks.adaptive.gradient import channel_gradient
+from graphsiege.attacks.adaptive.gradient import LinearModel
 from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.meta_objective import confidence_gradient, initial_weights
 from graphsiege.attacks.unrolled import Descent, UnrolledTraining
@@ -28,14 +28,9 @@ def test_gradient_through_the_filter_equals_autograd(cleaner):
     passes = (x @ x.T / (x.sum(1) + x.sum(1, keepdim=True) - x @ x.T) >= 0.1) | (cleaner is None)
     loss = dense.meta_loss(train, dataset.labels, lambda z: -(z.softmax(1) * labels).sum() / 50, *weights, 10)
     wanted, _ = dense.flip_scores(lambda a, x: loss(a * passes, x), graph.adjacency.dense, x)
-    found = channel_gradient(
-        graph.x,
-        StandIn(Gcn(cleaner=cleaner), graph)(graph),
-        train,
-        confidence_gradient(labels, torch.arange(50)),
-        lambda z: UnrolledTraining(z, labels[train], *weights, Descent(10)),
-        True,
-    )
+    channels = StandIn(Gcn(cleaner=cleaner), graph)(graph)
+    model = LinearModel(graph.x, channels, train, lambda z: UnrolledTraining(z, labels[train], *weights, Descent(10)))
+    found = model.gradient(confidence_gradient(labels, torch.arange(50))(model.logits), through_training=True)
     assert_close((found * (1 - 2 * graph.adjacency.dense)).fill_diagonal_(-torch.inf), wanted)
 
 

@@ -261,4 +261,4 @@ def test_gnat_plus_distrusts_planted_edges(features):
     model = defender.fit(Task(attacked, 2, nodes[:20], labels[:20], nodes[20:], labels[20:40]))
     distrusted, planted = defender.distrusted_edges(model, attacked), Flips.between(clean, attacked).edges
     hits = (~clean.has_edges(distrusted)).sum()
-    assert hits > 0.8 * len(distrusted) and hits > 0.7 * len(planted)
+    assert hits > 0.9 * len(distrusted) and hits > 0.6 * len(planted)

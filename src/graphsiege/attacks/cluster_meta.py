@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -22,6 +22,8 @@ from graphsiege.graph.reduction import k_means, principal_components, tf_idf
 from graphsiege.settings import Share
 
 HIDDEN = 16
+# From a likeness to the odds of belonging to a cluster.
+MEMBERSHIP_SHARPNESS = 5.0
 
 
 def modularity(graph: Graph, members: Tensor) -> float:
@@ -36,13 +38,16 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
     It knows what PEEGA knows: no label, no number of classes and no model.
     """
 
+    revisions: NonNegativeInt = 20
     smoothing_hops: PositiveInt = 8
     dimensions: PositiveInt = 16
     max_clusters: Annotated[int, Field(ge=2)] = 12
     modularity_share: Share = 0.9
     """It takes the fewest clusters whose modularity is this share of the best."""
     soft: bool = True
-    """Moving a node to a similar cluster counts for little, since the two may be one class."""
+    """A node belongs partly to the clusters that it resembles, since two of them may be one class."""
+    sharpness: PositiveFloat = 2.5
+    """The factor on the logits in the attacker's loss. The higher, the more it goes for nodes near a boundary."""
     inner_steps: PositiveInt = 100
 
     @property
@@ -55,7 +60,9 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
         require_thin_memory(state, len(train), HOPS, "cluster_meta")
         members, affinity = self.clusters(graph, state, seed)
         others = knowledge.aimed_at(excluding=train if self.nodes == "train" else None)
-        outer = confidence_gradient(affinity if self.soft else members, others)
+        if self.soft:
+            members = (MEMBERSHIP_SHARPNESS * affinity).softmax(1)
+        outer = confidence_gradient(affinity if self.soft else members, others, self.sharpness)
         x = graph.x.with_values(graph.x.values * training_scale(state.embed(train, HOPS)))
         objective = MetaObjective(
             Snapshot(state.looped, x, x.T),
@@ -67,7 +74,7 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
             seed=seed,
         )
         rows = train if knowledge.targets is None else torch.cat([train, others]).unique()
-        return self.search(objective, rows, Rules(graph, constraints, singleton_filter=True), budget, seed)
+        return self.search(objective, rows, Rules(graph, constraints), budget, seed)
 
     def clusters(self, graph: Graph, state: Snapshot, seed: int) -> tuple[Tensor, Tensor]:
         """One-hot k-means clusters of the smoothed features, and each node's likeness to each, from 0 to 1."""

@@ -23,12 +23,15 @@ def cross_entropy_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradien
     return lambda logits: (logits.softmax(-1) - labels).mul_(node_weights[:, None])
 
 
-def confidence_gradient(labels: Tensor, nodes: Tensor) -> LogitGradient:
-    """Of minus the mean of p_v · labels[v] over `nodes`. Unlike cross-entropy it ignores those already lost."""
-    weights = torch.zeros_like(labels[:, :1]).index_fill_(0, nodes, 1 / len(nodes))
+def confidence_gradient(labels: Tensor, nodes: Tensor, sharpness: float = 1.0) -> LogitGradient:
+    """Of minus the mean of p_v · labels[v] over `nodes`. Unlike cross-entropy it ignores those already lost.
+
+    p is the softmax of `sharpness` times the logits. The sharper it is, the closer the loss is to the accuracy.
+    """
+    weights = torch.zeros_like(labels[:, :1]).index_fill_(0, nodes, sharpness / len(nodes))
 
     def gradient(logits: Tensor) -> Tensor:
-        probabilities = logits.softmax(-1)
+        probabilities = (logits * sharpness).softmax(-1)
         return ((probabilities * labels).sum(1, keepdim=True) - labels).mul_(probabilities * weights)
 
     return gradient

@@ -1,9 +1,6 @@
 """PEEGA with many flips per gradient, which its paper leaves as future work."""
 
-from typing import Annotated
-
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from graphsiege.attacks.constraints import Constraints
@@ -20,8 +17,6 @@ from graphsiege.graph.flips import Flips
 
 class PeegaParallel(RoundsAttacker, PeegaSettings):
     """PEEGA's loss under the search in rounds, on edges alone. An approximation, for large graphs."""
-
-    round_share: Annotated[float, Field(gt=0, le=1)] = 0.25
 
     @property
     def threat(self) -> ThreatModel:

@@ -140,15 +140,23 @@ class Rules:
 
     def record(self, flips: Flips) -> None:
         if len(flips.edges):
-            ends = flips.edges.flatten()
-            change = 1 - 2 * self.graph.has_edges(flips.edges)
-            self.degree.index_add_(0, ends, change.repeat_interleave(2))
-            self.room.index_add_(0, ends, torch.ones_like(ends), alpha=-1)
+            self._count(flips.edges, 1)
             self.closed_pairs = torch.cat([self.closed_pairs, flips.edges])
         if len(flips.features):
             nodes = flips.features[:, 0]
             self.room.index_add_(0, nodes, torch.ones_like(nodes), alpha=-1)
             self.closed_entries = torch.cat([self.closed_entries, flips.features])
+
+    def undo(self, pairs: Tensor) -> None:
+        """Takes recorded edge flips back. Those pairs may flip again."""
+        size = self.graph.num_nodes
+        self._count(pairs, -1)
+        self.closed_pairs = self.closed_pairs[~torch.isin(pair_keys(self.closed_pairs, size), pair_keys(pairs, size))]
+
+    def _count(self, pairs: Tensor, sign: int) -> None:
+        ends, change = pairs.flatten(), 1 - 2 * self.graph.has_edges(pairs)
+        self.degree.index_add_(0, ends, change.repeat_interleave(2), alpha=sign)
+        self.room.index_add_(0, ends, torch.ones_like(ends), alpha=-sign)
 
     def accept(self, pairs: Tensor, limit: int, *, distinct_nodes: bool = False) -> Tensor:
         """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""

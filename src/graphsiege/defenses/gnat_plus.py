@@ -1,97 +1,96 @@
 """GNAT that also removes edges."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import torch
-from pydantic import InstanceOf, NonNegativeInt, PositiveInt
+from pydantic import InstanceOf, PositiveInt
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from graphsiege.defenses.communities import Communities
 from graphsiege.defenses.gnat import Gnat
+from graphsiege.defenses.trusted_diffusion import Descriptions, Trust, diffused_beliefs
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.reduction import tf_idf
-from graphsiege.graph.similarity import pair_products
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.gcn import Views
 from graphsiege.settings import Share
-from graphsiege.training.fit import Model, fit
+from graphsiege.training.fit import Model
+
+# A teacher's weight grows by the factor e with this many more validation nodes right.
+NODES_PER_FACTOR = 2
 
 
 class GnatPlus(Gnat):
-    """A small GNAT teaches the next: edges whose ends it finds unlike go, and its surest predictions become labels.
+    """Teachers guess every node's class. GNAT learns those guesses, without the edges that they speak against.
 
-    Without features, the graph's communities are the first teacher if they do better on the validation nodes.
     The runs that train together share their teachers, so their spread leaves out the teachers' own.
     """
 
-    stages: NonNegativeInt = 2
-    teacher_runs: PositiveInt = 2
-    dissimilar_share: Share = 0.8
-    """An edge between two predicted classes goes if it is in this least alike share of all edges, by features."""
-    labelled_share: Share = 0.5
-    """The surest share of each predicted class is trained on."""
+    restarts: tuple[Share, ...] = (0.1, 0.3, 0.7)
+    """One diffusing teacher for each: the weight of a node's own features against its neighbours."""
+    rounds: PositiveInt = 6
+    min_agreement: Share = 0.2
+    """An edge goes if its ends share a class with less than this probability."""
 
-    def specialised(self, task: Task, seed: int) -> tuple["Stage", Task]:
-        stage, taught = Stage(**dict(self)), task
-        for number in range(self.stages):
-            teachers: list[Model | Communities] = [fit(stage, taught, runs=self.teacher_runs, seed=seed + number)]
-            if task.graph.has_identity_features and not number:
-                teachers.append(Communities(task))
-            options = [(teacher, teacher.mean_probabilities()) for teacher in teachers]
-            teacher, beliefs = max(
-                options, key=lambda pair: int((pair[1][task.val].argmax(1) == task.val_labels).sum())
-            )
-            stage, taught = stage.replace(teacher=teacher), self._self_labelled(task, beliefs)
-        return stage, taught
+    def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
+        teachers = Teachers(self, replace(task, graph=self.cleaned(task.graph)), seed)
+        nodes = torch.arange(task.graph.num_nodes, device=task.graph.device)
+        taught = replace(task, train=nodes, train_labels=teachers.beliefs(teachers.task.graph).argmax(1))
+        return Student(**dict(self), teachers=teachers), taught
 
-    def _self_labelled(self, task: Task, beliefs: Tensor) -> Task:
-        sureness, classes = beliefs.max(1)
-        # Validation nodes stay out, or they could no longer choose the epoch.
-        free = torch.ones_like(classes, dtype=torch.bool).index_fill_(0, torch.cat([task.train, task.val]), False)
-        chosen = []
-        for label in range(task.num_classes):
-            members = (free & (classes == label)).nonzero()[:, 0]
-            chosen.append(members[sureness[members].topk(int(self.labelled_share * len(members))).indices])
-        nodes = torch.cat(chosen)
-        return replace(
-            task, train=torch.cat([task.train, nodes]), train_labels=torch.cat([task.train_labels, classes[nodes]])
-        )
+    def plain(self) -> Gnat:
+        return Gnat(**{name: getattr(self, name) for name in Gnat.model_fields if name != "cleaner"})
 
     def distrusted_edges(self, model: Model, graph: Graph) -> Tensor:
-        stage = model.groups[0].recipe
-        assert isinstance(stage, Stage)
-        return graph.edges[stage.distrusts(graph)]
+        student = model.groups[0].recipe
+        assert isinstance(student, Student)
+        return graph.edges[student.distrusts(graph)]
 
 
-class Stage(GnatPlus):
-    """One GNAT in the chain, on the graph that its teacher has pruned."""
+def teacher_weights(opinions: Tensor, nodes: Tensor, labels: Tensor) -> Tensor:
+    """Of opinions [teachers, nodes, classes], by how many of `nodes` each gets right."""
+    hits = (opinions[:, nodes].argmax(2) == labels).sum(1)
+    return (hits.to(opinions) / NODES_PER_FACTOR).softmax(0)
 
-    teacher: InstanceOf[Model] | InstanceOf[Communities] | None = None
 
-    def specialised(self, task: Task, seed: int) -> tuple["Stage", Task]:
+class Teachers:
+    """A plain GNAT, the diffusions, and without features the communities. The validation nodes weigh them."""
+
+    def __init__(self, settings: GnatPlus, task: Task, seed: int) -> None:
+        self.settings, self.task = settings, task
+        self.gnat = settings.plain().fit(task, seed=seed)
+        self._opinions_at_training = self._opinions(task.graph)
+        self.weights = teacher_weights(self._opinions_at_training, task.val, task.val_labels)
+
+    def _opinions(self, graph: Graph) -> Tensor:
+        task, settings, descriptions = self.task, self.settings, Descriptions.of(graph, self.task.num_classes)
+        trust, opinions = Trust(graph, descriptions), [self.gnat.mean_probabilities(graph)]
+        opinions += [diffused_beliefs(task, descriptions, trust.step, r, settings.rounds) for r in settings.restarts]
+        if graph.has_identity_features and len(task.val):
+            opinions.append(Communities(task, graph).beliefs())
+        return torch.stack(opinions)
+
+    def beliefs(self, graph: Graph) -> Tensor:
+        """[nodes, classes]. On another graph they judge afresh, and remember nothing of the one trained on."""
+        task = self.task
+        opinions = self._opinions_at_training if graph is task.graph else self._opinions(graph)
+        labels = one_hot(task.train_labels, task.num_classes).to(opinions)
+        return torch.tensordot(self.weights, opinions, 1).index_copy_(0, task.train, labels)
+
+
+class Student(GnatPlus):
+    """The GNAT that the teachers have taught."""
+
+    teachers: InstanceOf[Teachers]
+
+    def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
         return self, task
-
-    def neighbour_space(self, x: SparseMatrix) -> SparseMatrix:
-        return tf_idf(x)
-
-    def teachers_classes(self, graph: Graph) -> Tensor:
-        assert self.teacher
-        return self.teacher.mean_probabilities(graph).argmax(1)
-
-    def similarity_ceiling(self, similarities: Tensor) -> Tensor:
-        return similarities.kthvalue(max(1, round(self.dissimilar_share * len(similarities)))).values
 
     def distrusts(self, graph: Graph) -> Tensor:
         """A mask of the edges."""
-        if self.teacher is None or not graph.num_edges:
-            return torch.zeros_like(graph.edges[:, 0], dtype=torch.bool)
-        first, second = self.teachers_classes(graph)[graph.edges].T
-        similarities = pair_products(tf_idf(graph.x), graph.edges)
-        return (first != second) & (similarities <= self.similarity_ceiling(similarities))
-
-    def pruned(self, graph: Graph) -> Graph:
-        return graph.with_edges(graph.edges[~self.distrusts(graph)])
+        return self.teachers.beliefs(graph)[graph.edges].prod(1).sum(1) < self.min_agreement
 
     def inputs(self, graph: Graph) -> Views:
-        return super().inputs(self.pruned(graph))
+        return super().inputs(graph.with_edges(graph.edges[~self.distrusts(graph)]))

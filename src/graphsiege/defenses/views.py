@@ -79,14 +79,10 @@ class ViewSettings(Settings):
 
     def feature_view(self, x: SparseMatrix) -> View:
         known = _feature_views.setdefault(x, {})
-        if (key := (type(self).neighbour_space, self.k_f, self.neighbour_search)) not in known:
+        if (key := (self.k_f, self.neighbour_search)) not in known:
             search = nearest_neighbours if self.neighbour_search == "exact" else approximate_neighbours
-            known[key] = View(union([search(self.neighbour_space(x), self.k_f)]))
+            known[key] = View(union([search(x, self.k_f)]))
         return known[key]
-
-    def neighbour_space(self, x: SparseMatrix) -> SparseMatrix:
-        """The features whose cosines define the feature view."""
-        return x
 
     def lettered_views(self, graph: Graph) -> dict[str, View]:
         letters = self.views or ("te" if graph.has_identity_features else "tfe")

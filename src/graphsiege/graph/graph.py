@@ -16,7 +16,8 @@ from graphsiege.graph.sparse import Pattern, Propagation, SparseMatrix
 
 def pair_keys(pairs: Tensor, num_nodes: int) -> Tensor:
     """One integer for each unordered pair in [k, 2]."""
-    return pairs.amin(1) * num_nodes + pairs.amax(1)
+    first, second = pairs.unbind(1)
+    return first.minimum(second) * num_nodes + first.maximum(second)
 
 
 def key_pairs(keys: Tensor, width: int) -> Tensor:
@@ -116,6 +117,10 @@ class Graph:
     def with_edges(self, pairs: Tensor) -> Graph:
         """The same nodes and features, joined by other edges."""
         return Graph.build(pairs, self.num_nodes, self.x)
+
+    def uncached(self) -> Graph:
+        """The same graph, without what has been derived from it."""
+        return Graph(self.adjacency.uncached(), self.x.uncached())
 
     def to(self, device: torch.device | str) -> Graph:
         x = self.x.to(device)

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from graphsiege.graph.randomness import generator, uniform
 from graphsiege.graph.sparse import SparseMatrix
 
+DROPOUT_SLIDES = 256
+
 
 class Replicas:
     """The random streams of the runs that train together."""
@@ -74,8 +76,6 @@ class RunDropout(nn.Module):
     once and slid down a row per call: within a step, and for any one row over time, entries stay independent.
     """
 
-    SLIDES = 256
-
     def __init__(self, rate: float, replicas: Replicas) -> None:
         super().__init__()
         self.rate = rate
@@ -96,7 +96,7 @@ class RunDropout(nn.Module):
         rows, rest = len(like), like.shape[2:]
         self._offset += 1
         if self._keep is None or self._offset + rows > len(self._keep) or self._keep.shape[2:] != rest:
-            shape = (rows + self.SLIDES, *rest)
+            shape = (rows + DROPOUT_SLIDES, *rest)
             keep = self.replicas.draw(lambda g: torch.rand(shape, generator=g, device="cpu") >= self.rate)
             self._keep, self._offset = keep.to(like.dtype), 0
         return self._keep[self._offset : self._offset + rows]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,8 @@ def evaluate(
     options: TrainerOptions,
 ) -> Evaluation:
     """`poison` is among the callbacks of `options`."""
-    data, start = GraphDataModule(dataset), time.perf_counter()
+    # A job's time must not depend on what earlier jobs derived from the graph, such as GNAT's feature view.
+    data, start = GraphDataModule(replace(dataset, graph=dataset.graph.uncached())), time.perf_counter()
 
     def fit(candidate: Defender) -> Model:
         return candidate.fit(data, runs=runs, seed=seed, options=options)

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.adaptive.stand_ins import Channel
-from graphsiege.attacks.meta_objective import LogitGradient
 from graphsiege.attacks.unrolled import UnrolledTraining
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.normalize import inverse_sqrt
@@ -24,8 +23,11 @@ class DenseGradient:
     def block(self, rows: Tensor, columns: Tensor) -> Tensor:
         return self.matrix.index_select(0, rows).index_select(1, columns)
 
+    def at(self, pairs: Tensor) -> Tensor:
+        return self.matrix[pairs.unbind(1)]
+
     def edges_below(self, ceiling: float) -> tuple[Tensor, Tensor]:
-        values = self.matrix[self.graph.edges.unbind(1)]
+        values = self.at(self.graph.edges)
         return self.graph.edges[values < ceiling], values[values < ceiling]
 
 
@@ -37,35 +39,38 @@ def _by_pairs(channel: Channel, left: Tensor, right: Tensor) -> Tensor:
     return half + half.T
 
 
-def channel_gradient(
-    x: SparseMatrix,
-    channels: list[Channel],
-    train: Tensor,
-    outer: LogitGradient,
-    train_on: Callable[[Tensor], UnrolledTraining],
-    through_training: bool,
-) -> Tensor:
-    """[N, N]. `train_on` trains the weights on the training nodes' embeddings."""
-    share, views = 1 / len(channels), [channel.propagation for channel in channels]
-    picks = x.values.new_zeros(x.shape[0], len(train)).scatter_(0, train[None], share)
-    steps = [view @ picks for view in views]
-    training = train_on(
-        (x.T @ torch.stack([view @ step for view, step in zip(views, steps, strict=True)]).sum(0)).T.contiguous()
-    )
-    projected = x @ training.weights
-    hiddens = [view @ projected for view in views]
-    by_logits = share * outer(
-        share * torch.stack([view @ hidden for view, hidden in zip(views, hiddens, strict=True)]).sum(0)
-    )
-    by_hiddens = [view @ by_logits for view in views]
-    if through_training:
-        by_projected = torch.stack([view @ by for view, by in zip(views, by_hiddens, strict=True)]).sum(0)
-        by_walks = x @ training.backward(x.T @ by_projected).T
-    total = x.values.new_zeros(())
-    for channel, step, hidden, by_hidden in zip(channels, steps, hiddens, by_hiddens, strict=True):
-        if channel.pull_back:
-            left, right = [by_logits, by_hidden], [hidden, projected]
-            if through_training:
-                left, right = [*left, picks, step], [*right, channel.propagation @ by_walks, by_walks]
-            total = channel.pull_back(_by_pairs(channel, torch.cat(left, 1), torch.cat(right, 1))).add_(total)
-    return total.expand(x.shape[0], x.shape[0])
+class LinearModel:
+    """`train_on` trains the weights on the training nodes' embeddings."""
+
+    def __init__(
+        self, x: SparseMatrix, channels: list[Channel], train: Tensor, train_on: Callable[[Tensor], UnrolledTraining]
+    ) -> None:
+        self.x, self.channels = x, channels
+        self.picks = x.values.new_zeros(x.shape[0], len(train)).scatter_(0, train[None], 1 / len(channels))
+        self.steps = self._hop(self.picks)
+        self.training = train_on((x.T @ self._added_hops(self.steps)).T.contiguous())
+        self.projected = x @ self.training.weights
+        self.hiddens = self._hop(self.projected)
+        self.logits = self._added_hops(self.hiddens) / len(channels)
+
+    def _hop(self, signal: Tensor) -> list[Tensor]:
+        return [channel.propagation @ signal for channel in self.channels]
+
+    def _added_hops(self, signals: list[Tensor]) -> Tensor:
+        first, *rest = (channel.propagation @ signal for channel, signal in zip(self.channels, signals, strict=True))
+        return sum(rest, first)
+
+    def gradient(self, by_logits: Tensor, *, through_training: bool) -> Tensor:
+        """By every pair, [N, N], from the gradient by `logits`."""
+        x, by_logits = self.x, by_logits / len(self.channels)
+        by_hiddens = self._hop(by_logits)
+        if through_training:
+            by_walks = x @ self.training.backward(x.T @ self._added_hops(by_hiddens)).T
+        total = x.values.new_zeros(())
+        for channel, step, hidden, by_hidden in zip(self.channels, self.steps, self.hiddens, by_hiddens, strict=True):
+            if channel.pull_back:
+                left, right = [by_logits, by_hidden], [hidden, self.projected]
+                if through_training:
+                    left, right = [*left, self.picks, step], [*right, channel.propagation @ by_walks, by_walks]
+                total = channel.pull_back(_by_pairs(channel, torch.cat(left, 1), torch.cat(right, 1))).add_(total)
+        return total.expand(x.shape[0], x.shape[0])

@@ -8,14 +8,13 @@ from torch import Tensor
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
-from graphsiege.defenses.gnat_plus import GnatPlus, Stage
+from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.jaccard import Jaccard
 from graphsiege.defenses.svd import LowRankGraph, Svd
 from graphsiege.defenses.views import View
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.normalize import normalized, with_loops
-from graphsiege.graph.reduction import tf_idf
 from graphsiege.graph.similarity import binarized, unit_rows
 from graphsiege.graph.sparse import Propagation, SparseMatrix
 
@@ -105,19 +104,10 @@ class StandIn:
         self.defender = defender
         if isinstance(cleaner := defender.cleaner, Jaccard):
             self.similar = _all_similarities(clean.x, cleaner.similarity) >= cleaner.threshold
-        if isinstance(defender, GnatPlus):
-            self.similarities = _all_similarities(tf_idf(clean.x), "cosine")
 
     def __call__(self, graph: Graph) -> list[Channel]:
+        """For `gnat_plus`, those of the plain GNAT among its teachers."""
         defender = self.defender
-        if isinstance(defender, Stage):
-            channels = _gnat_channels(defender, defender.pruned(graph))
-            if defender.teacher:
-                classes = defender.teachers_classes(graph)
-                ceiling = defender.similarity_ceiling(self.similarities[graph.edges.unbind(1)])
-                passes = (classes == classes[:, None]) | (self.similarities > ceiling)
-                channels = [channel.masked(passes) for channel in channels]
-            return channels
         if isinstance(defender, Gnat):
             return _gnat_channels(defender, graph)
         cleaned = defender.cleaned(graph)

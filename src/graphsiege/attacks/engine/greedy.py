@@ -20,7 +20,6 @@ from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.flips import Flips, exact
-from graphsiege.graph.graph import Graph
 
 FlipKinds = Literal["auto", "edges", "features", "both"]
 
@@ -89,7 +88,7 @@ class GreedyAttacker(Attacker):
         """The moves that follow `done`, up to the one that reaches or passes the budget."""
         # The search's many small steps are faster in inference mode, whose tensors must not end up cached in a
         # graph that is trained on later.
-        graph = Graph(knowledge.graph.adjacency.uncached(), knowledge.graph.x.uncached())
+        graph = knowledge.graph.uncached()
         knowledge = replace(knowledge, graph=graph)
         rules = self.rules(knowledge, constraints)
         edges, features = self._kinds(rules)

@@ -1,10 +1,11 @@
 """The search that takes many flips from each gradient, and scores only a sample of the pairs."""
 
 import math
+from itertools import count
 from typing import Annotated, Protocol
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker, require_possible
@@ -16,12 +17,16 @@ from graphsiege.graph.randomness import generator, gumbel, sample_indices
 
 ROWS_PER_SAMPLE = 512
 PARTNERS_PER_ROW = 48
+# The share of the flips that the first revision takes back. Later ones take ever fewer.
+REVISED_SHARE = 0.25
 
 
 class SampledGradient(Protocol):
     """The part of `PairGradient` that this search reads."""
 
     def block(self, rows: Tensor, columns: Tensor) -> Tensor: ...
+
+    def at(self, pairs: Tensor) -> Tensor: ...
 
     def edges_below(self, ceiling: float) -> tuple[Tensor, Tensor]: ...
 
@@ -31,33 +36,44 @@ class RoundObjective(Protocol):
 
     def apply(self, flips: Flips) -> None: ...
 
-    def pair_gradient(self, step: int) -> SampledGradient: ...
+    def pair_gradient(self, step: int) -> SampledGradient:
+        """At the current state. `step` counts the gradients taken so far."""
 
 
 class RoundsAttacker(Attacker):
     """Each round flips the best pairs on distinct nodes, since flips that share a node change each other's worth."""
 
-    round_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+    round_share: Annotated[float, Field(gt=0, le=1)] = 0.25
     """Flips per round, as a share of the nodes whose embedding the attack works on."""
     partners: PositiveInt = 2560
     """How many randomly drawn nodes each of those is scored against. All of them, in a smaller graph."""
     temperature: NonNegativeFloat = 0.0
     """Gumbel noise on the scores, in units of their spread, to sample the flips. 0 takes the best."""
+    revisions: NonNegativeInt = 0
+    """How often, once the budget is spent, the flips that have come to be worth least are chosen again."""
 
     def search(self, objective: RoundObjective, nodes: Tensor, rules: Rules, budget: int, seed: int) -> Flips:
         require_possible(budget, rules.possible_edge_flips())
         source, per_round = generator(seed, 2), max(1, round(self.round_share * len(nodes)))
-        edges = rules.graph.edges[:0]
-        with progress(type(self).__name__, budget) as bar:
-            while (wanted := min(per_round, budget - len(edges))) > 0:
-                ranked = self._ranked(objective.pair_gradient(len(edges)), nodes, rules, wanted, source)
-                if not len(taken := rules.accept(ranked, wanted, distinct_nodes=True)):
-                    # The constraints leave so little that the sample missed it.
-                    taken = draw_pairs(rules, wanted, source)
-                    require_possible(budget, budget if len(taken) else len(edges))
-                objective.apply(Flips(taken))
-                edges = torch.cat([edges, taken])
-                bar.update(len(taken))
+        revised = [math.ceil(budget * REVISED_SHARE * left / self.revisions) for left in range(self.revisions, 0, -1)]
+        edges, gradients = rules.graph.edges[:0], map(objective.pair_gradient, count())
+        with progress(type(self).__name__, budget + sum(revised)) as bar:
+            for weakest in [0, *revised]:
+                if weakest:
+                    worth = next(gradients).at(edges) * (1 - 2 * rules.graph.has_edges(edges))
+                    keep = worth.argsort(stable=True).argsort() >= weakest
+                    rules.undo(edges[~keep])
+                    objective.apply(Flips(edges[~keep]))
+                    edges = edges[keep]
+                while (wanted := min(per_round, budget - len(edges))) > 0:
+                    ranked = self._ranked(next(gradients), nodes, rules, wanted, source)
+                    if not len(taken := rules.accept(ranked, wanted, distinct_nodes=True)):
+                        # The constraints leave so little that the sample missed it.
+                        taken = draw_pairs(rules, wanted, source)
+                        require_possible(budget, budget if len(taken) else len(edges))
+                    objective.apply(Flips(taken))
+                    edges = torch.cat([edges, taken])
+                    bar.update(len(taken))
         return Flips(edges)
 
     def _ranked(

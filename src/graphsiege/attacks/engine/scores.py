@@ -20,7 +20,7 @@ from graphsiege.graph.sparse import Pattern
 
 
 class PairGradient:
-    """g for every pair of nodes. `factors` add up to F;"""
+    """g for every pair of nodes. `factors` add up to F."""
 
     def __init__(self, state: Snapshot, factors: Sequence[Factor]) -> None:
         self.factors = factors
@@ -52,6 +52,13 @@ class PairGradient:
             assert isinstance(factor, DenseFactor)
             total += factor.block(rows, columns)
         return total
+
+    def at(self, pairs: Tensor) -> Tensor:
+        """At the pairs [k, 2], for dense factors."""
+        ends, others, size = pairs.flatten(), pairs.flip(1).flatten(), len(self.node_term)
+        keys, places = (ends * size + others).unique(return_inverse=True)
+        values = self._on(Pattern.from_sorted(keys // size, keys % size, (size, size)))
+        return (values[places] + self.node_term[ends]).view(-1, 2).sum(1)
 
     def bounds(self) -> Tensor:
         """u, with g_ij ≤ u_i + u_j."""
