@@ -1,6 +1,7 @@
 """Time and peak memory of each method with its defaults, each in a process of its own.
 
-`python -m benchmarks.costs peega gnat --graph 20000 --degree 4.5 --rate 0.05`. It needs neither Hydra nor W&B.
+`python -m benchmarks.costs peega gnat --graph 20000 --generator mean_degree=4.5 --rate 0.05`.
+It needs neither Hydra nor W&B.
 """
 
 import argparse
@@ -22,8 +23,10 @@ from graphsiege.training.trainer import choose_device
 
 def measure(name, options):
     """Seconds, GB, and the test accuracy of the defender, or of a GCN after the attacker."""
-    sized = options.graph.isdigit()
-    dataset = Synthetic(num_nodes=options.graph, mean_degree=options.degree).load() if sized else public(options.graph)
+    generator = dict(setting.split("=") for setting in options.generator)
+    dataset = (
+        Synthetic(num_nodes=options.graph, **generator).load() if options.graph.isdigit() else public(options.graph)
+    )
     where, gcn = {"accelerator": options.accelerator}, DEFENDERS["gcn"]
     graphsiege.fit(Synthetic(num_nodes=100).load(), gcn.replace(epochs=2), runs=1, **where)
     start = time.perf_counter()
@@ -44,7 +47,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=[*ATTACKERS, *(name for name in DEFENDERS if name != "prognn")])
     parser.add_argument("--graph", default="cora", help="a public graph, or the number of nodes to generate")
-    parser.add_argument("--degree", type=float, default=4, help="the generated graph's mean degree")
+    parser.add_argument(
+        "--generator", nargs="+", default=[], metavar="NAME=VALUE", help="the generated graph's settings"
+    )
     parser.add_argument("--rate", type=float, default=0.1)
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--bounded", action="store_true", help="bound GNAT's views")

@@ -18,6 +18,7 @@ from graphsiege.attacks.rl.rewatt import ReWatt
 from graphsiege.attacks.rl.rl_s2v import RlS2v
 from graphsiege.attacks.rwcs import Rwcs
 from graphsiege.data.npz import PublicNpz
+from graphsiege.data.text_archive import PublicArchive
 from graphsiege.defenses.gat import Gat
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
@@ -71,4 +72,6 @@ DEFENDERS = {
 
 def public(name, split_seed=None):
     """From $GRAPHSIEGE_DATA_DIR, or downloaded."""
+    if name in ("flickr", "blogcatalog"):
+        return PublicArchive(file=f"{name}.zip").load(None, split_seed)
     return PublicNpz(file=f"{name}.npz", split_file=f"{name}_prognn_splits.json").load(None, split_seed)

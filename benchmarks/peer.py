@@ -111,9 +111,19 @@ class Peer:
             self.train,
         )
 
-    def metattack(self, flips):
-        attack = module("global_attack").Metattack(
-            self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=0, device="cpu"
+    def random(self, flips):
+        return lambda: module("global_attack").Random().attack(self.adj, flips, type="add")
+
+    def dice(self, flips):
+        """It is given the true labels, so it trains nothing."""
+        return lambda: module("global_attack").DICE().attack(self.adj, self.labels, flips)
+
+    def meta_approx(self, flips):
+        return self.metattack(flips, "MetaApprox", 0.5)
+
+    def metattack(self, flips, kind="Metattack", lam=0):
+        attack = getattr(module("global_attack"), kind)(
+            self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=lam, device="cpu"
         )
         unlabelled = np.union1d(self.val, self.test)
         # With dense features it multiplies in a far slower order.

@@ -10,10 +10,11 @@ import time
 import numpy as np
 import scipy.linalg
 import torch
+from torch_geometric.nn import GCN
 
 from benchmarks import dense
 from benchmarks.methods import ATTACKERS, DEFENDERS, public
-from benchmarks.peer import Peer, quiet
+from benchmarks.peer import Peer, module, quiet
 from graphsiege.graph.flips import budget_for
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.targets import Targets
@@ -24,6 +25,7 @@ CASES = {
     "peega": ["cora", "citeseer", "polblogs", "cora_ml"],
     "metattack": ["cora", "citeseer", "polblogs"],
     **dict.fromkeys(["pgd", "minmax", "gf_attack", "nettack"], ("cora", "cora_ml")),
+    **dict.fromkeys(["meta_approx", "prbcd", "grbcd", "random", "dice"], ("cora",)),
     **dict.fromkeys(["gcn", "jaccard", "svd", "rgcn", "simpgcn", "gat", "prognn"], ("cora", "cora_ml")),
 }
 
@@ -54,6 +56,16 @@ def gf_attack_loop(graph, pairs):
     return run
 
 
+def block_attack(name, dataset, budget):
+    """PyG's attack on PyG's GCN, with our settings. The weights are untrained, which takes the same time."""
+    graph, settings = dataset.graph, ATTACKERS[name]
+    model = GCN(graph.num_features, 16, 2, dataset.num_classes)
+    with quiet():
+        from torch_geometric.contrib import nn
+    search = getattr(nn, f"{name.upper()}Attack")(model, settings.block_size, settings.epochs, log=False)
+    return lambda: search.attack(graph.x.dense, graph.edge_index, dataset.labels, budget)
+
+
 def peer_attack(name, dataset, plan):
     """The peer's name, a sample of its work, and how many such samples make the whole attack."""
     graph, budget = dataset.graph, budget_for(0.1, dataset.graph)
@@ -68,10 +80,15 @@ def peer_attack(name, dataset, plan):
             gf_attack_loop(graph, 30_000),
             graph.num_nodes * (graph.num_nodes - 1) / 60_000,
         )
+    if name in ("prbcd", "grbcd"):
+        return "PyG, all of it", block_attack(name, dataset, budget), 1
     peer = Peer(dataset)
     with quiet():
-        if name == "metattack":
-            return "DeepRobust, 2 flips", peer.metattack(2), budget / 2
+        if name in ("random", "dice"):
+            module("global_attack")
+            return "DeepRobust, all of it", getattr(peer, name)(budget), 1
+        if name in ("metattack", "meta_approx"):
+            return "DeepRobust, 2 flips", getattr(peer, name)(2), budget / 2
         if name == "nettack":
             # The first call compiles its kernels.
             peer.nettack(plan.targets[:1].tolist(), 1)()
@@ -110,7 +127,7 @@ def main():
     for name, _, only in asked:
         for graph in [only] if only else CASES[name]:
             label, ours, theirs = compare(name, public(graph))
-            print(f"| {name} | {graph} | {ours:.1f} | {theirs:,.1f} | {theirs / ours:.1f}x | {label} |", flush=True)
+            print(f"| {name} | {graph} | {ours:.3g} | {theirs:,.4g} | {theirs / ours:.1f}x | {label} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,16 @@ from torch.testing import assert_close
 from benchmarks import dense
 from graphsiege.attacks.adaptive.gradient import LinearModel
 from graphsiege.attacks.adaptive.stand_ins import StandIn
+from graphsiege.attacks.adaptive.teachers import DiffusingTeachers
 from graphsiege.attacks.meta_objective import confidence_gradient, initial_weights
 from graphsiege.attacks.unrolled import Descent, UnrolledTraining
 from graphsiege.defenses.gat import Gat
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
+from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.jaccard import Jaccard
 from graphsiege.defenses.svd import Svd
+from graphsiege.defenses.trusted_diffusion import TRUST_FLOOR, Trust, diffused_beliefs
 from graphsiege.defenses.views import within_hops
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.flips import Flips
@@ -53,6 +56,23 @@ def test_low_rank_gradient_is_the_projection(small):
     rest = vectors[:, values.abs().argsort()[:-5]]
     outside, gradient = rest @ rest.T, noise + noise.T
     assert_close(channel.pull_back(gradient), gradient - outside @ gradient @ outside, atol=1e-3, rtol=0)
+
+
+def test_gradient_through_a_diffusing_teacher_equals_autograd():
+    dataset = in_double(generated(num_nodes=50, num_classes=2, num_features=12, words_per_node=3))
+    graph, task = dataset.graph, dataset.task()
+    teachers = DiffusingTeachers(GnatPlus(restarts=(0.3,), rounds=2), task)
+    (opinion,) = teachers.opinions(graph)
+    found = teachers.gradient(opinion[range(50), dataset.labels].sum())
+    change, trust = torch.zeros(50, 50).double().requires_grad_(), Trust(graph, teachers.descriptions)
+
+    def step_for(beliefs):
+        weights = trust.weighted(beliefs.detach()).dense - torch.eye(50)
+        return dense.normalize(weights + change + change.T).__matmul__
+
+    beliefs = diffused_beliefs(task, teachers.descriptions, step_for, 0.3, 2)
+    (by_weights,) = torch.autograd.grad(beliefs[range(50), dataset.labels].sum(), change)
+    assert_close(found, by_weights * teachers.likeness * (beliefs @ beliefs.T + TRUST_FLOOR))
 
 
 @pytest.mark.usefixtures("brief_surrogates")

@@ -179,6 +179,8 @@ def test_parallel_peega_has_the_same_gradient(dataset, nodes):
         gradient, attacked, dense.flip_scores(peega_reference(attacker, dataset, 2)(0), attacked, graph.x.dense)[0]
     )
     assert_close(gradient.block(chosen, torch.arange(5, 20)), gradient.rows(chosen)[:, 5:20])
+    pairs = torch.tensor([[9, 0], [3, 17], [3, 5]])
+    assert_close(gradient.at(pairs), gradient.rows(pairs[:, 0])[torch.arange(3), pairs[:, 1]])
 
 
 @pytest.mark.parametrize("attacker", [Peega(beta=0.5), Metattack(inner_steps=10)], ids=["peega", "metattack"])

@@ -14,7 +14,6 @@ from benchmarks import dense
 from graphsiege.defenses.gat import Gat
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
-from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.gnnguard import GnnGuard
 from graphsiege.defenses.jaccard import Jaccard
 from graphsiege.defenses.mlp import Mlp
@@ -25,11 +24,8 @@ from graphsiege.defenses.soft_median import SoftMedian
 from graphsiege.defenses.stable import Stable
 from graphsiege.defenses.svd import Svd
 from graphsiege.errors import NotApplicable
-from graphsiege.graph.dataset import Task
-from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.randomness import derive_seed
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.replicas import Replicas
 from tests.helpers import graph_of, without_features
 
@@ -247,18 +243,3 @@ def test_stable_rebuilds_the_graph_from_its_embeddings(real):
     assert_close(
         views.propagations[0].dense, normalize(joined * (joined.sum(1) * joined.sum(1, keepdim=True)) ** 0.3, p=1)
     )
-
-
-@pytest.mark.parametrize("features", [True, False])
-def test_gnat_plus_distrusts_planted_edges(features):
-    labels, source = torch.arange(200) % 2, torch.Generator().manual_seed(0)
-    pairs = torch.randint(200, (2000, 2), generator=source)
-    within = labels[pairs[:, 0]] == labels[pairs[:, 1]]
-    words = torch.rand(200, 20, generator=source) < 0.05 + 0.3 * (torch.arange(20) % 2 == labels[:, None])
-    clean = Graph.build(pairs[within], 200, SparseMatrix.from_dense(words.float()) if features else None)
-    attacked = clean.with_edges(torch.cat([clean.edges, pairs[~within][:80]]))
-    defender, nodes = GnatPlus(epochs=60), torch.arange(40)
-    model = defender.fit(Task(attacked, 2, nodes[:20], labels[:20], nodes[20:], labels[20:40]))
-    distrusted, planted = defender.distrusted_edges(model, attacked), Flips.between(clean, attacked).edges
-    hits = (~clean.has_edges(distrusted)).sum()
-    assert hits > 0.9 * len(distrusted) and hits > 0.6 * len(planted)

@@ -16,8 +16,8 @@ from graphsiege.graph.graph import Graph
 from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.settings import Seed, Share
 
-# Degrees follow a power law with exponent 1 + this, as in citation graphs.
-PARETO_SHAPE = 2.0
+# The least connected nodes have about this degree however dense the graph is, as in citation graphs.
+LOW_DEGREE = 2
 
 
 class Synthetic(Source):
@@ -52,7 +52,9 @@ class Synthetic(Source):
 
     def _edges(self, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
         size, wanted = self.num_nodes, round(self.num_nodes * self.mean_degree / 2)
-        weight = (1 + random.pareto(PARETO_SHAPE, size)).clip(max=size**0.5)
+        # A Pareto law with this shape has that minimum and mean. No graph gets a tail lighter than shape 2.
+        shape = 1 / (1 - min(0.5, LOW_DEGREE / self.mean_degree))
+        weight = (1 + random.pareto(shape, size)).clip(max=size**0.5)
         by_class = np.argsort(classes, kind="stable")
         cumulative = weight[by_class].cumsum()
         bounds = np.concatenate([[0], np.bincount(classes, weight).cumsum()])

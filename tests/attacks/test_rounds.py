@@ -1,0 +1,52 @@
+"""The search in rounds, on an objective whose best flips are known."""
+
+import pytest
+import torch
+
+from graphsiege.attacks.adaptive.gradient import DenseGradient
+from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.peega_parallel import PeegaParallel
+from graphsiege.attacks.rules import Rules
+from tests.helpers import graph_of
+
+
+class Scripted:
+    """A pair is worth what `worth` says, and 0.1 otherwise. The pair (0, 1) is worthless once (2, 3) is there."""
+
+    def __init__(self, graph, worth):
+        self.graph, self.worth = graph, worth
+
+    def apply(self, flips):
+        self.graph = flips.apply(self.graph)
+
+    def pair_gradient(self, step):
+        matrix = torch.full((8, 8), 0.1)
+        for (i, j), worth in (self.worth | ({(0, 1): 0} if self.graph.adjacency.dense[2, 3] else {})).items():
+            matrix[i, j] = matrix[j, i] = worth
+        return DenseGradient(matrix, self.graph)
+
+
+@pytest.mark.parametrize(
+    ("worth", "revisions", "wanted"),
+    [
+        ({(0, 1): 9, (2, 3): 8, (4, 5): 7}, 0, [[0, 1], [2, 3]]),
+        ({(0, 1): 9, (2, 3): 8, (4, 5): 7}, 1, [[2, 3], [4, 5]]),
+        ({(0, 1): 9, (0, 2): 8, (4, 5): 7}, 0, [[0, 1], [4, 5]]),
+        ({(6, 7): -9, (2, 3): 8, (4, 5): 7}, 3, [[2, 3], [6, 7]]),
+    ],
+    ids=["best first", "a revision replaces what lost its worth", "distinct nodes", "a good deletion is kept"],
+)
+def test_choice_of_flips(worth, revisions, wanted):
+    graph, attacker = graph_of([[6, 7]], 8), PeegaParallel(revisions=revisions)
+    objective = Scripted(graph, worth)
+    flips = attacker.search(objective, torch.arange(8), Rules(graph, Constraints()), 2, 0)
+    assert sorted(flips.edges.sort().values.tolist()) == wanted
+    assert flips.apply(graph).edges.tolist() == objective.graph.edges.tolist()
+
+
+def test_undoing_a_flip_frees_its_pair_and_its_nodes():
+    rules, pairs = Rules(graph_of([[0, 1]], 4), Constraints(max_per_node=1)), torch.tensor([[1, 0], [2, 3], [0, 2]])
+    assert rules.accept(pairs, 3).tolist() == [[1, 0], [2, 3]]
+    rules.undo(torch.tensor([[0, 1]]))
+    assert rules.allows(pairs).tolist() == [True, False, False]
+    assert rules.degree.tolist() == [1, 1, 1, 1]
