@@ -6,6 +6,7 @@ It needs neither Hydra nor W&B.
 
 import argparse
 import resource
+import signal
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -21,6 +22,10 @@ from graphsiege.errors import GraphsiegeError
 from graphsiege.training.trainer import choose_device
 
 
+def time_is_up(*_):
+    raise TimeoutError("over the limit")
+
+
 def measure(name, options):
     """Seconds, GB, and the test accuracy of the defender, or of a GCN after the attacker."""
     generator = dict(setting.split("=") for setting in options.generator)
@@ -29,6 +34,8 @@ def measure(name, options):
     )
     where, gcn = {"accelerator": options.accelerator}, DEFENDERS["gcn"]
     graphsiege.fit(Synthetic(num_nodes=100).load(), gcn.replace(epochs=2), runs=1, **where)
+    signal.signal(signal.SIGALRM, time_is_up)
+    signal.alarm(options.limit)
     start = time.perf_counter()
     if name in ATTACKERS:
         flips = graphsiege.attack(dataset, ATTACKERS[name], rate=options.rate, victim=gcn, **where)
@@ -36,6 +43,7 @@ def measure(name, options):
         bounds = {"max_reach": 16, "neighbour_search": "approximate"} if options.bounded and "gnat" in name else {}
         fitted = graphsiege.fit(dataset, DEFENDERS[name].replace(**bounds), runs=options.runs, **where)
     seconds, on_gpu = time.perf_counter() - start, choose_device(options.accelerator).type == "cuda"
+    signal.alarm(0)
     # Linux counts the resident size in KiB.
     peak = torch.cuda.max_memory_allocated() if on_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     if name in ATTACKERS:
@@ -52,6 +60,7 @@ def main():
     )
     parser.add_argument("--rate", type=float, default=0.1)
     parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--limit", type=int, default=0, help="give a method up after this many seconds")
     parser.add_argument("--bounded", action="store_true", help="bound GNAT's views")
     parser.add_argument("--accelerator", default="cpu")
     parser.add_argument("--out", type=Path, help="also write the table here")
@@ -65,7 +74,7 @@ def main():
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             try:
                 figures = process.submit(measure, name, options).result()
-            except GraphsiegeError as error:
+            except (GraphsiegeError, TimeoutError) as error:
                 figures = f"{error} | |"
         lines.append(f"| {name} | {figures} |")
         print(lines[-1], flush=True)

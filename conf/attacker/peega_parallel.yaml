@@ -1,6 +1,6 @@
 _target_: graphsiege.attacks.peega_parallel.PeegaParallel
-nodes: train
-sample_share: 0.1
+nodes: auto
+sample_share: 0.2
 lam: 0.02
 p: auto
 depth: 2

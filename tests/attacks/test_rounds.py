@@ -7,7 +7,7 @@ from graphsiege.attacks.adaptive.gradient import DenseGradient
 from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.peega_parallel import PeegaParallel
 from graphsiege.attacks.rules import Rules
-from tests.helpers import graph_of
+from tests.helpers import generated, graph_of, knowledge_of
 
 
 class Scripted:
@@ -50,3 +50,11 @@ def test_undoing_a_flip_frees_its_pair_and_its_nodes():
     rules.undo(torch.tensor([[0, 1]]))
     assert rules.allows(pairs).tolist() == [True, False, False]
     assert rules.degree.tolist() == [1, 1, 1, 1]
+
+
+def test_many_training_nodes_turn_parallel_peega_to_the_weakest():
+    attacker = PeegaParallel()
+    few, many = (generated(num_nodes=200, num_features=features) for features in (30, 10))
+    assert attacker.chosen_nodes(knowledge_of(attacker, few), 0).tolist() == few.split.train.tolist()
+    chosen = attacker.chosen_nodes(knowledge_of(attacker, many), 0)
+    assert many.graph.degree[chosen].sort().values.tolist() == many.graph.degree.sort().values[:40].tolist()

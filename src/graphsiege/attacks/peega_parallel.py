@@ -1,6 +1,9 @@
 """PEEGA with many flips per gradient, which its paper leaves as future work."""
 
+from typing import Annotated, Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from graphsiege.attacks.constraints import Constraints
@@ -18,9 +21,25 @@ from graphsiege.graph.flips import Flips
 class PeegaParallel(RoundsAttacker, PeegaSettings):
     """PEEGA's loss under the search in rounds, on edges alone. An approximation, for large graphs."""
 
+    nodes: Literal["auto", "train", "weakest", "all", "sample"] = "auto"  # type: ignore[assignment]
+    """As for PEEGA. `weakest` takes the `sample_share` with the fewest edges.
+
+    `auto` is `train`, or `weakest` if there are more training nodes than features: a model cannot memorise that many,
+    so their poison averages out.
+    """
+    sample_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+
     @property
     def threat(self) -> ThreatModel:
-        return ThreatModel(split=self.nodes == "train")
+        return ThreatModel(split=self.nodes in ("auto", "train"))
+
+    def chosen_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
+        graph = knowledge.graph
+        if self.nodes == "auto" and len(knowledge.train) <= graph.num_features:
+            return knowledge.train
+        if self.nodes not in ("auto", "weakest"):
+            return super().chosen_nodes(knowledge, seed)
+        return graph.degree.argsort(stable=True)[: max(1, round(self.sample_share * graph.num_nodes))].sort().values
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
         state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
