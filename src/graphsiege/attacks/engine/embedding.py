@@ -99,12 +99,13 @@ class NearFactor:
         if step.density > FOLLOW_PATHS_SHARE:
             return pattern.sample(step.dense.T, table.T)
         paths, places = pattern.select(step.col)
-        found = table.take(step.row.index_select(0, paths.row) * table.shape[1] + paths.col)
+        found = table.view(-1).index_select(0, (step.row * table.shape[1]).index_select(0, paths.row).add_(paths.col))
         values = found.new_zeros(len(pattern.col))
         return values.index_put_((places,), found.mul_(step.values.index_select(0, paths.row)), accumulate=True)
 
     def add_rows(self, nodes: Tensor, total: Tensor | None) -> Tensor:
-        rows = (self.left.rows(nodes) @ self.right).add_((self.left @ self.right.index_select(1, nodes)).T)
+        # Transposing first is twice as fast as adding a strided view.
+        rows = (self.left @ self.right.index_select(1, nodes)).T.contiguous().add_(self.left.rows(nodes) @ self.right)
         return rows if total is None else total.add_(rows)
 
     def row_bounds(self) -> Tensor:
