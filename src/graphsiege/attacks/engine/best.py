@@ -14,6 +14,7 @@ from graphsiege.attacks.rules import Rules
 FIRST_ROWS = 128
 # Later blocks stay within the processor's cache.
 BLOCK_ENTRIES = 2**20
+FEWEST_ROWS = 16
 
 
 class Best(NamedTuple):
@@ -33,7 +34,7 @@ def best_entry(score_rows: Callable[[Tensor], Tensor], bounds: Tensor, floor: fl
         score, column = block[row].max(0)
         if score.item() > best.score:
             best = Best(score.item(), (int(nodes[row]), int(column)))
-        size = max(FIRST_ROWS, BLOCK_ENTRIES // block.shape[1])
+        size = max(FEWEST_ROWS, BLOCK_ENTRIES // block.shape[1])
     return best
 
 
