@@ -15,14 +15,15 @@ from torch_geometric.nn import GCN
 from benchmarks import dense
 from benchmarks.methods import ATTACKERS, DEFENDERS, public
 from benchmarks.peer import Peer, module, quiet
-from graphsiege.graph.flips import budget_for
+from graphsiege.data.synthetic import Synthetic
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.targets import Targets
 
 RUNS = 10
-# cora_ml is the graph that nothing was tuned on.
+# cora_ml is the graph that nothing was tuned on. A number is a generated graph of that many nodes.
 CASES = {
     "peega": ["cora", "citeseer", "polblogs", "cora_ml"],
+    "peega_parallel": ["170000"],
     "metattack": ["cora", "citeseer", "polblogs"],
     **dict.fromkeys(["pgd", "minmax", "gf_attack", "nettack"], ("cora", "cora_ml")),
     **dict.fromkeys(["meta_approx", "prbcd", "grbcd", "random", "dice"], ("cora",)),
@@ -56,19 +57,25 @@ def gf_attack_loop(graph, pairs):
     return run
 
 
-def block_attack(name, dataset, budget):
+def block_attack(name, dataset, budget, epochs=None):
     """PyG's attack on PyG's GCN, with our settings. The weights are untrained, which takes the same time."""
     graph, settings = dataset.graph, ATTACKERS[name]
     model = GCN(graph.num_features, 16, 2, dataset.num_classes)
     with quiet():
         from torch_geometric.contrib import nn
-    search = getattr(nn, f"{name.upper()}Attack")(model, settings.block_size, settings.epochs, log=False)
+    search = getattr(nn, f"{name.upper()}Attack")(model, settings.block_size, epochs or settings.epochs, log=False)
+    if epochs:
+        # The final draws happen once, and must not be scaled up with the epochs.
+        search.coeffs = search.coeffs | {"max_final_samples": 1}
     return lambda: search.attack(graph.x.dense, graph.edge_index, dataset.labels, budget)
 
 
 def peer_attack(name, dataset, plan):
     """The peer's name, a sample of its work, and how many such samples make the whole attack."""
-    graph, budget = dataset.graph, budget_for(0.1, dataset.graph)
+    graph, budget = dataset.graph, plan.budget
+    if name == "peega_parallel":
+        sample = block_attack("prbcd", dataset, budget, epochs=10)
+        return "PyG's PRBCD, 10 epochs", sample, ATTACKERS["prbcd"].epochs / 10
     if name == "peega":
         adjacency, x = graph.adjacency.dense, graph.x.dense
         loss = dense.peega_loss(adjacency, x, dataset.split.train, p=1 if graph.has_identity_features else 2)
@@ -100,7 +107,8 @@ def compare(name, dataset):
     """The peer's name, our seconds and the peer's."""
     if name in ATTACKERS:
         targets = Targets(select="degree", budget=5) if name == "nettack" else None
-        plan = Attack(attacker=ATTACKERS[name], targets=targets).plan(dataset)
+        rate = 0.05 if dataset.generated else 0.1
+        plan = Attack(attacker=ATTACKERS[name], rate=rate, targets=targets).plan(dataset)
         ours = seconds(lambda: plan.run(dataset))
         label, sample, scale = peer_attack(name, dataset, plan)
         return label, ours, seconds(sample) * scale
@@ -126,7 +134,8 @@ def main():
     print("| Method | Graph | graphsiege (s) | Peer (s) | Ratio | Peer, and what was timed |\n" + "|---" * 6 + "|")
     for name, _, only in asked:
         for graph in [only] if only else CASES[name]:
-            label, ours, theirs = compare(name, public(graph))
+            dataset = Synthetic(num_nodes=graph, mean_degree=14).load() if graph.isdigit() else public(graph)
+            label, ours, theirs = compare(name, dataset)
             print(f"| {name} | {graph} | {ours:.3g} | {theirs:,.4g} | {theirs / ours:.1f}x | {label} |", flush=True)
 
 

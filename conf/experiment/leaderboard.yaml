@@ -9,7 +9,7 @@ experiment:
   title: "Leaderboard: each defender against its strongest attack"
   grids:
     - dataset: [cora, citeseer, polblogs]
-      rate.value: [0.2, 0.1, 0.05]
+      rate.value: [0.25, 0.1, 0.05]
       attacker: [none, random, dice, pgd, minmax, gf_attack, prbcd, grbcd, metattack, peega, cluster_meta, adaptive]
       defender: [mlp, gcn, gat, jaccard, svd, rgcn, simpgcn, prognn, gnnguard, soft_median, stable, gnat, gnat_plus]
   slow:

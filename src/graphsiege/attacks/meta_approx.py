@@ -44,14 +44,16 @@ class ApproximateObjective:
     def trajectory(self, step: int) -> Tensor:
         """W₁W₂ before each step of Adam, as [features, classes, steps]."""
         settings, z, labels = self.settings, self.state.embed(self.train, HOPS), self.labels[self.train]
-        first, second = initial_weights(z, (z.shape[1], settings.hidden, labels.shape[1]), self.seed, step)
+        # All is held transposed, since products and softmax are slow along a short last axis.
+        widths, z_t, labels = (z.shape[1], settings.hidden, labels.shape[1]), z.T.contiguous(), labels.T.contiguous()
+        first, second = (weight.T.contiguous() for weight in initial_weights(z, widths, self.seed, step))
         optimizer, products = torch.optim.Adam([first, second], lr=settings.inner_lr, fused=True), []
         for _ in range(settings.inner_steps):
-            products.append(first @ second)
-            by_product = (((z @ products[-1]).softmax(1) - labels).T @ z).T / len(z)
-            first.grad, second.grad = by_product @ second.T, first.T @ by_product
+            products.append(second @ first)
+            by_product = ((products[-1] @ z_t).softmax(0) - labels).div_(len(z)) @ z
+            first.grad, second.grad = second.T @ by_product, by_product @ first.T
             optimizer.step()
-        return torch.stack(products, 2)
+        return torch.stack(products).permute(2, 1, 0).contiguous()
 
     def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
         state, weights = self.state, self.trajectory(step)
