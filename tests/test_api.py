@@ -103,6 +103,7 @@ def test_audit(data, tmp_path):
 def test_an_audit_picks_what_fits_a_large_graph():
     plan = AuditSettings().plan(generated(num_nodes=30_000, mean_degree=10), "gcn")
     assert list(plan.attacks) == ["random", "peega_parallel", "cluster_meta"]
+    assert plan.attacks["cluster_meta"][0].revisions == 2 and "makes 2 of its 20 revisions" in " ".join(plan.choices)
     for name in ("gnat", "gnat_plus"):
         assert plan.defenses[name].changed() == {"max_reach": 16, "neighbour_search": "approximate"}
     assert all(words in " ".join(plan.choices) for words in ("metattack is left out", "bounded", "approximate neigh"))

@@ -35,6 +35,7 @@ EXACT_TWO_HOP_ENTRIES = 2_000_000
 EXACT_NEIGHBOUR_NODES = 20_000
 BOUNDED_NEIGHBOURS = 16
 ADAPTIVE_SECONDS_PER_PAIR = 40 / 2500**2
+GRADIENTS_PER_REVISION = 2.5
 
 Attackers = Mapping[str, Attacker | Precomputed]
 
@@ -150,7 +151,15 @@ class AuditSettings(Settings):
         if plan.attacks.get("peega", (None, []))[1] != rates:
             plan.attacks["peega_parallel"] = PeegaParallel(), rates
             plan.choices.append("peega_parallel, which approximates PEEGA, covers all rates.")
-        plan.attacks["cluster_meta"] = ClusterMeta(), rates
+        self._add_cluster_meta(plan, dataset, rates)
+
+    def _add_cluster_meta(self, plan: AuditPlan, dataset: Dataset, rates: list[float]) -> None:
+        """It always runs, with as many of its revisions as fit. Each of its gradients costs about a Metattack flip."""
+        attacker, (_, seconds) = ClusterMeta(), _seconds_per_flip(dataset)["metattack"]
+        fitting = int(self.seconds_per_attack / (len(rates) * GRADIENTS_PER_REVISION * seconds))
+        if fitting < attacker.revisions:
+            plan.choices.append(f"cluster_meta makes {fitting} of its {attacker.revisions} revisions, to save time.")
+        plan.attacks["cluster_meta"] = attacker.replace(revisions=min(fitting, attacker.revisions)), rates
 
     def _add_adaptive_attack(self, plan: AuditPlan, dataset: Dataset, rates: list[float]) -> None:
         """It searches anew for each model and rate, at a cost that the rate does not change."""
