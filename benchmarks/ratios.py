@@ -136,7 +136,8 @@ def main():
         for graph in [only] if only else CASES[name]:
             dataset = Synthetic(num_nodes=graph, mean_degree=14).load() if graph.isdigit() else public(graph)
             label, ours, theirs = compare(name, dataset)
-            print(f"| {name} | {graph} | {ours:.3g} | {theirs:,.4g} | {theirs / ours:.1f}x | {label} |", flush=True)
+            times = " | ".join(f"{value:,.{3 if value < 1 else 1}f}" for value in (ours, theirs))
+            print(f"| {name} | {graph} | {times} | {theirs / ours:.1f}x | {label} |", flush=True)
 
 
 if __name__ == "__main__":
