@@ -112,11 +112,13 @@ class Peer:
         )
 
     def random(self, flips):
-        return lambda: module("global_attack").Random().attack(self.adj, flips, type="add")
+        attack = module("global_attack").Random()
+        return lambda: attack.attack(self.adj, flips, type="add")
 
     def dice(self, flips):
         """It is given the true labels, so it trains nothing."""
-        return lambda: module("global_attack").DICE().attack(self.adj, self.labels, flips)
+        attack = module("global_attack").DICE()
+        return lambda: attack.attack(self.adj, self.labels, flips)
 
     def meta_approx(self, flips):
         return self.metattack(flips, "MetaApprox", 0.5)

@@ -14,7 +14,7 @@ from torch_geometric.nn import GCN
 
 from benchmarks import dense
 from benchmarks.methods import ATTACKERS, DEFENDERS, public
-from benchmarks.peer import Peer, module, quiet
+from benchmarks.peer import Peer, quiet
 from graphsiege.data.synthetic import Synthetic
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.targets import Targets
@@ -92,7 +92,6 @@ def peer_attack(name, dataset, plan):
     peer = Peer(dataset)
     with quiet():
         if name in ("random", "dice"):
-            module("global_attack")
             return "DeepRobust, all of it", getattr(peer, name)(budget), 1
         if name in ("metattack", "meta_approx"):
             return "DeepRobust, 2 flips", getattr(peer, name)(2), budget / 2

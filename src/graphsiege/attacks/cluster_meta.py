@@ -60,14 +60,13 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
         require_thin_memory(state, len(train), HOPS, "cluster_meta")
         members, affinity = self.clusters(graph, state, seed)
         others = knowledge.aimed_at(excluding=train if self.nodes == "train" else None)
-        if self.soft:
-            members = (MEMBERSHIP_SHARPNESS * affinity).softmax(1)
-        outer = confidence_gradient(affinity if self.soft else members, others, self.sharpness)
+        labels, likeness = ((MEMBERSHIP_SHARPNESS * affinity).softmax(1), affinity) if self.soft else (members, members)
+        outer = confidence_gradient(likeness, others, self.sharpness)
         x = graph.x.with_values(graph.x.values * training_scale(state.embed(train, HOPS)))
         objective = MetaObjective(
             Snapshot(state.looped, x, x.T),
             train,
-            members[train],
+            labels[train],
             outer,
             hidden=HIDDEN,
             descent=Descent(self.inner_steps),

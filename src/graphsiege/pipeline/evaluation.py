@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ def evaluate(
 ) -> Evaluation:
     """`poison` is among the callbacks of `options`."""
     # A job's time must not depend on what earlier jobs derived from the graph, such as GNAT's feature view.
-    data, start = GraphDataModule(replace(dataset, graph=dataset.graph.uncached())), time.perf_counter()
+    data, start = GraphDataModule(dataset.with_graph(dataset.graph.uncached())), time.perf_counter()
 
     def fit(candidate: Defender) -> Model:
         return candidate.fit(data, runs=runs, seed=seed, options=options)

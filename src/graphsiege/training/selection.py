@@ -11,7 +11,7 @@ from graphsiege.training.recipe import Criterion
 class BestEpochs:
     """Keeps a copy of each run's weights at its best validation result.
 
-    A run that has lost patience goes on training beside the others, but its copy no longer changes.
+    A run that has lost patience goes on training beside the others, but its copy stays as it is.
     """
 
     def __init__(self, network: Network, criterion: Criterion, patience: int | None) -> None:

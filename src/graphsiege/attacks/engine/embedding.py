@@ -66,7 +66,7 @@ class EmbeddingTable:
             self.table[-1 - m].index_copy_(1, reach[m], (step @ self.table[-m].index_select(1, read).T).T)
 
     def factors(self, state: Snapshot) -> list[Factor]:
-        # From two hops on, r Â^k restricted to S is no longer sparse.
+        # From two hops on, r Â^k restricted to S is dense.
         return [
             NearFactor(state, self.nodes, self.table[:2]),
             *(
