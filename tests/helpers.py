@@ -16,7 +16,7 @@ from graphsiege.attacks.threat import Knowledge
 from graphsiege.cli.main import main, shipped
 from graphsiege.data.synthetic import Synthetic
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 ROOT = Path(__file__).parents[1]
 TINY = ["dataset.num_nodes=120", "dataset.num_classes=3", "dataset.num_features=30", "runs=2"]

@@ -5,13 +5,13 @@ import torch
 from torch.testing import assert_close
 
 from benchmarks.methods import ATTACKERS, DEFENDERS
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.metattack import Metattack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.threat import Knowledge
 from graphsiege.data.synthetic import Synthetic
 from graphsiege.defenses.gcn import Gcn
+from graphsiege.graph.constraints import Constraints
 from graphsiege.pipeline.attack import Attack
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")

@@ -7,8 +7,8 @@ from benchmarks import dense
 from graphsiege.attacks.adaptive.gradient import LinearModel
 from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.adaptive.teachers import DiffusingTeachers
-from graphsiege.attacks.meta_objective import confidence_gradient, initial_weights
-from graphsiege.attacks.unrolled import Descent, UnrolledTraining
+from graphsiege.attacks.objectives.meta import confidence_gradient, initial_weights
+from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
 from graphsiege.defenses.gat import Gat
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat

@@ -10,22 +10,22 @@ from torch_geometric.nn import GCNConv
 
 from benchmarks import dense
 from graphsiege.attacks import gf_attack
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.dice import Dice
 from graphsiege.attacks.engine import projected
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.gcn_objective import GcnObjective
 from graphsiege.attacks.infmax import InfMax
 from graphsiege.attacks.minmax import MinMax
 from graphsiege.attacks.nettack import Nettack, NettackSearch
-from graphsiege.attacks.nettack_scores import CoOccurrence, logits_after_flips
+from graphsiege.attacks.objectives.gcn import GcnObjective
+from graphsiege.attacks.objectives.nettack import CoOccurrence, logits_after_flips
 from graphsiege.attacks.random import RandomFlips
 from graphsiege.attacks.rbcd import FrozenGcn
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.rwcs import Rwcs
 from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.randomness import generator
+from graphsiege.numerics.randomness import generator
 from tests.helpers import generated, graph_of, in_double, knowledge_of
 
 FREE = Constraints()

@@ -10,8 +10,8 @@ from graphsiege.analysis.statistics import accuracy
 from graphsiege.attacks.random import RandomFlips
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError, NotApplicable
-from graphsiege.graph.fingerprint import fingerprint
 from graphsiege.graph.flips import Flips
+from graphsiege.numerics.fingerprint import fingerprint
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.limits import Limits
 from graphsiege.pipeline.targets import Targets

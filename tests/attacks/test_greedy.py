@@ -6,16 +6,16 @@ from torch.nn.functional import cross_entropy, one_hot
 from torch.testing import assert_close
 
 from benchmarks import dense
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine import best, embedding
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.meta_approx import MetaApprox
-from graphsiege.attacks.meta_objective import MetaObjective, confidence_gradient, initial_weights
 from graphsiege.attacks.metattack import Metattack
+from graphsiege.attacks.objectives.meta import MetaObjective, confidence_gradient, initial_weights
+from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.peega_parallel import ParallelObjective, PeegaParallel
-from graphsiege.attacks.unrolled import Descent
 from graphsiege.errors import InputError, NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
 from tests.helpers import generated, in_double, knowledge_of, without_features

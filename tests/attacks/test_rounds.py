@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from graphsiege.attacks.adaptive.gradient import DenseGradient
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.peega_parallel import PeegaParallel
 from graphsiege.attacks.rules import Rules
+from graphsiege.graph.constraints import Constraints
 from tests.helpers import generated, graph_of, knowledge_of
 
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from graphsiege.attacks.check import checked_apply
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.errors import ContractError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from tests.helpers import graph_of
 
@@ -65,7 +65,7 @@ def test_accepting_in_batches_equals_going_one_by_one(small, seed):
 
 
 def test_degree_test_equals_the_formula(small, monkeypatch):
-    monkeypatch.setattr("graphsiege.attacks.degree_test.CUTOFF", 0.0005)
+    monkeypatch.setattr("graphsiege.attacks.engine.degree_test.CUTOFF", 0.0005)
     graph, rules = small.graph, Rules(small.graph, Constraints(), degree_test=True)
     pairs = torch.cat([torch.cartesian_prod(torch.tensor([0]), torch.arange(1, 150)), graph.edges[:60]])
     wanted = [

@@ -7,8 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from graphsiege.errors import NotApplicable, TooLarge
-from graphsiege.graph.fingerprint import fingerprint
 from graphsiege.graph.flips import Flips
+from graphsiege.numerics.fingerprint import fingerprint
 from tests.helpers import DEFENDERS, configured, options, quick_defender, without_features
 
 
@@ -50,7 +50,7 @@ def test_without_features_it_works_or_says_why_not(small, name):
 
 @pytest.mark.parametrize("name", ["prognn", "soft_median", "gnat"])
 def test_a_method_that_cannot_fit_refuses_at_once(small, name, monkeypatch):
-    monkeypatch.setattr("graphsiege.graph.memory.available_bytes", lambda device: 1000)
+    monkeypatch.setattr("graphsiege.numerics.memory.available_bytes", lambda device: 1000)
     with pytest.raises(TooLarge, match=r"needs about .* GB.*; .*defender"):
         quick_defender(name).fit(small.task())
 

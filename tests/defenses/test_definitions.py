@@ -25,8 +25,8 @@ from graphsiege.defenses.stable import Stable
 from graphsiege.defenses.svd import Svd
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.randomness import derive_seed
 from graphsiege.networks.replicas import Replicas
+from graphsiege.numerics.randomness import derive_seed
 from tests.helpers import graph_of, without_features
 
 NODES = torch.tensor([3, 20, 77, 149])

@@ -7,7 +7,7 @@ from graphsiege.defenses.trusted_diffusion import RIDGE, Descriptions, Trust
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 from tests.helpers import graph_of
 
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from graphsiege.graph.sparse import SparseMatrix
-from graphsiege.graph.stacked import StackedProduct
+from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.stacked import StackedProduct
 
 
 def random_dense(seed, density, shape=(9, 7)):

@@ -7,9 +7,9 @@ from torch.testing import assert_close
 
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError
-from graphsiege.graph.randomness import derive_seed
 from graphsiege.networks.gcn import GcnNetwork
 from graphsiege.networks.replicas import Replicas, RunDropout
+from graphsiege.numerics.randomness import derive_seed
 from graphsiege.training.selection import BestEpochs
 
 CPU = torch.device("cpu")

@@ -11,7 +11,7 @@ from graphsiege.analysis.cells import Cell
 from graphsiege.analysis.figures import COLOURS, MARKERS, Drawing, drawing
 from graphsiege.analysis.rows import Row
 from graphsiege.analysis.tables import Table
-from graphsiege.graph.archive import open_npz
+from graphsiege.numerics.archive import open_npz
 from graphsiege.store.audit_file import AuditFile
 
 LISTED = 15

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import ClassVar, Literal
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
 from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.settings import Settings
 

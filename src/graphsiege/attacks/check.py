@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.rules import Rules
 from graphsiege.errors import ContractError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph, pair_keys
 

@@ -7,15 +7,15 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.embedding import require_thin_memory
 from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.meta_objective import HOPS, MetaObjective, confidence_gradient, training_scale
+from graphsiege.attacks.objectives.meta import HOPS, MetaObjective, confidence_gradient, training_scale
+from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.peega import NodeChoice
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, ThreatModel
-from graphsiege.attacks.unrolled import Descent
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.reduction import k_means, principal_components, tf_idf

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.sampling import draw_deletions, draw_pairs
+from graphsiege.attacks.objectives.surrogates import guessed_labels, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.sampling import draw_deletions, draw_pairs
-from graphsiege.attacks.surrogates import guessed_labels, train_surrogate
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.defenses.gcn import Gcn
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.randomness import generator
+from graphsiege.numerics.randomness import generator
 
 
 class Dice(Attacker):

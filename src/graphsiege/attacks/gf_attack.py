@@ -7,13 +7,13 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.constraints import Constraints
-from graphsiege.attacks.progress import progress
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.memory import block_rows, require_memory
+from graphsiege.numerics.memory import block_rows, require_memory
+from graphsiege.progress import progress
 
 # Eigenvalues past the `count` lowest that the fast pass looks at.
 SPARE = 40

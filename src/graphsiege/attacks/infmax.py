@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import PositiveFloat
 from torch import Tensor
 
+from graphsiege.attacks.engine.feature_vector import FeatureVectorAttacker, spread_greedily
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.node_perturbation import NodePerturbation, spread_greedily
 
 
-class InfMax(NodePerturbation):
+class InfMax(FeatureVectorAttacker):
     """Ma et al. (WSDM 2022): maximise the expected number of nodes whose received influence passes a threshold."""
 
     thresholds: Literal["uniform", "normal"] = "uniform"

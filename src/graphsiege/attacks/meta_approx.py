@@ -7,11 +7,11 @@ from torch import Tensor
 from graphsiege.attacks.engine.greedy import Objective
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.meta_objective import HOPS, direct_factor, initial_weights
 from graphsiege.attacks.metattack import MetaAttacker
+from graphsiege.attacks.objectives.meta import HOPS, direct_factor, initial_weights
 from graphsiege.attacks.threat import Knowledge
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.memory import require_memory
+from graphsiege.numerics.memory import require_memory
 from graphsiege.settings import Share
 
 # Arrays of [nodes, steps, classes] that are alive at once.

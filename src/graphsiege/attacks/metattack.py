@@ -5,15 +5,15 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.embedding import require_table_memory
 from graphsiege.attacks.engine.greedy import FlipKinds, GreedyAttacker, Objective
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.meta_objective import HOPS, MetaObjective, cross_entropy_gradient
+from graphsiege.attacks.objectives.meta import HOPS, MetaObjective, cross_entropy_gradient
+from graphsiege.attacks.objectives.surrogates import LinearGcn, guessed_labels, train_surrogate
+from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.surrogates import LinearGcn, guessed_labels, train_surrogate
 from graphsiege.attacks.threat import Knowledge, ThreatModel
-from graphsiege.attacks.unrolled import Descent
+from graphsiege.graph.constraints import Constraints
 from graphsiege.settings import DropoutRate, Share
 
 

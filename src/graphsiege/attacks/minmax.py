@@ -7,9 +7,9 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.gcn_objective import GcnObjective
+from graphsiege.attacks.objectives.gcn import GcnObjective
 from graphsiege.attacks.pgd import Pgd
-from graphsiege.graph.randomness import generator
+from graphsiege.numerics.randomness import generator
 
 DROPOUT = 0.5
 

@@ -9,17 +9,17 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from graphsiege.attacks.attacker import Access, Attacker
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.greedy import Move, as_flips
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.nettack_scores import CoOccurrence, logits_after_flips
-from graphsiege.attacks.progress import progress
+from graphsiege.attacks.objectives.nettack import CoOccurrence, logits_after_flips
+from graphsiege.attacks.objectives.surrogates import LinearGcn, gcn_layers, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.surrogates import LinearGcn, gcn_layers, train_surrogate
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
+from graphsiege.progress import progress
 from graphsiege.settings import Share
 
 SURROGATE = LinearGcn(dropout=0.0, bias=False, weight_decay=5e-4)

@@ -1,8 +1,8 @@
 """No attack."""
 
 from graphsiege.attacks.attacker import Attacker
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 
 

@@ -10,11 +10,11 @@ from graphsiege.attacks.engine.embedding import EmbeddingTable, require_table_me
 from graphsiege.attacks.engine.greedy import GreedyAttacker
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.peega_loss import PeegaLoss
+from graphsiege.attacks.objectives.peega import PeegaLoss
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.memory import block_rows
-from graphsiege.graph.randomness import generator, sample_indices
+from graphsiege.numerics.memory import block_rows
+from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.settings import Settings
 
 

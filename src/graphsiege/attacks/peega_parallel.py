@@ -6,15 +6,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.embedding import require_thin_memory, thin_factors
 from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.objectives.peega import PeegaLoss
 from graphsiege.attacks.peega import PeegaSettings
-from graphsiege.attacks.peega_loss import PeegaLoss
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 
 

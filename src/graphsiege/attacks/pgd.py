@@ -6,16 +6,16 @@ from typing import ClassVar, Literal
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.projected import ProjectedSearch
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.gcn_objective import GcnObjective, LossName
-from graphsiege.attacks.progress import progress
-from graphsiege.attacks.surrogates import gcn_layers, guessed_labels, train_surrogate
+from graphsiege.attacks.objectives.gcn import GcnObjective, LossName
+from graphsiege.attacks.objectives.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.defenses.gcn import Gcn
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.randomness import generator
+from graphsiege.numerics.randomness import generator
+from graphsiege.progress import progress
 
 
 class Pgd(Attacker):

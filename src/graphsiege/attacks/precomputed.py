@@ -8,9 +8,9 @@ from graphsiege.attacks.check import checked_apply
 from graphsiege.data.downloads import default_data_dir, fetch, registry
 from graphsiege.data.preparation import graph_from_scipy
 from graphsiege.errors import ContractError, InputError
-from graphsiege.graph.archive import open_npz
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
+from graphsiege.numerics.archive import open_npz
 from graphsiege.settings import Settings
 from graphsiege.store.flips_file import read_flips
 

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.engine.sampling import draw_deletions, draw_pairs
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.sampling import draw_deletions, draw_pairs
 from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.randomness import generator
+from graphsiege.numerics.randomness import generator
 
 
 class RandomFlips(Attacker):

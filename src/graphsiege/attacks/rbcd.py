@@ -10,16 +10,16 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graphsiege.attacks.attacker import Access, Attacker, require_possible
-from graphsiege.attacks.constraints import Constraints
+from graphsiege.attacks.objectives.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.threat import Knowledge, ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError, NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.normalize import inverse_sqrt
-from graphsiege.graph.randomness import seeded_globally
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.normalize import inverse_sqrt
+from graphsiege.numerics.randomness import seeded_globally
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 class FrozenGcn(nn.Module):

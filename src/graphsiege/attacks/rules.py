@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.constraints import Constraints
-from graphsiege.attacks.degree_test import passes_degree_test
+from graphsiege.attacks.engine.degree_test import passes_degree_test
 from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph, pair_keys
 

@@ -4,12 +4,12 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
+from graphsiege.attacks.engine.feature_vector import FeatureVectorAttacker, spread_greedily
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.node_perturbation import NodePerturbation, spread_greedily
 from graphsiege.graph.similarity import binarized
 
 
-class Rwcs(NodePerturbation):
+class Rwcs(FeatureVectorAttacker):
     """Ma et al. (NeurIPS 2020): change the nodes at which most short random walks end."""
 
     greedy_corrected: bool = False

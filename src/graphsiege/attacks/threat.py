@@ -14,7 +14,7 @@ from graphsiege.defenses.defender import Defender
 from graphsiege.errors import ContractError
 from graphsiege.graph.dataset import UNLABELLED, Dataset, Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.training.fit import Model
 
 Mode = Literal["poisoning", "evasion"]

@@ -13,7 +13,7 @@ import numpy as np
 
 from graphsiege.cli.exits import ThresholdMissed, clean_exit
 from graphsiege.errors import InputError
-from graphsiege.graph.archive import open_npz
+from graphsiege.numerics.archive import open_npz
 from graphsiege.store.manifest import load_jobs
 from graphsiege.store.record import Record
 

@@ -13,8 +13,8 @@ from graphsiege.data.splits import FIXED_SEED, draw_split
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset, Split
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.randomness import generator, sample_indices
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.randomness import generator, sample_indices
+from graphsiege.numerics.sparse import SparseMatrix
 
 TINY_CLASS = 10
 HELD_OUT_SHARE = 0.2

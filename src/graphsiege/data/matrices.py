@@ -10,7 +10,7 @@ from graphsiege.data.check import checked_dataset
 from graphsiege.data.preparation import adjacency_pairs, whole_labels
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 def from_matrices(data: tuple[Any, ...]) -> Dataset:

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from graphsiege.data.downloads import fetch
 from graphsiege.data.preparation import prepare
 from graphsiege.data.source import Source
-from graphsiege.graph.archive import open_npz
 from graphsiege.graph.dataset import Dataset, Split
+from graphsiege.numerics.archive import open_npz
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], name: str) -> sp.csr_array:

@@ -11,7 +11,7 @@ from graphsiege.data.splits import draw_split
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import UNLABELLED, Dataset, Split
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 def adjacency_pairs(adjacency: Any) -> tuple[torch.Tensor, int]:

@@ -10,7 +10,7 @@ from graphsiege.data.check import checked_dataset
 from graphsiege.data.source import Source
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import UNLABELLED, Dataset
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 def from_pyg(data: Any) -> Dataset:

@@ -13,7 +13,7 @@ from graphsiege.data.splits import draw_split
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Seed, Share
 
 # The least connected nodes have about this degree however dense the graph is, as in citation graphs.

@@ -13,12 +13,12 @@ from graphsiege.defenses.views import View, ViewSettings
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.memory import require_memory
-from graphsiege.graph.normalize import with_loops
-from graphsiege.graph.randomness import derive_seed, seeded_globally
 from graphsiege.networks.gcn import mean_probability
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas
+from graphsiege.numerics.memory import require_memory
+from graphsiege.numerics.normalize import with_loops
+from graphsiege.numerics.randomness import derive_seed, seeded_globally
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from graphsiege.settings import Settings
 from graphsiege.training.batches import TaskDataModule
 from graphsiege.training.fit import Model, fit
 from graphsiege.training.module import DefenderModule
-from graphsiege.training.recipe import Recipe
+from graphsiege.training.trainable import Trainable
 from graphsiege.training.trainer import TrainerOptions
 
 
@@ -22,7 +22,7 @@ class Cleaner(Settings):
     def __call__(self, graph: Graph) -> Graph: ...
 
 
-class Defender(Recipe):
+class Defender(Trainable):
     """A model under attack. A subclass gives `inputs` and `network`."""
 
     inductive: ClassVar[bool] = True

@@ -5,12 +5,12 @@ from pydantic import PositiveInt
 from graphsiege.defenses.defender import Defender
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import with_loops
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.gat import GatNetwork
 from graphsiege.networks.replicas import Replicas
+from graphsiege.numerics.normalize import with_loops
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import DropoutRate
-from graphsiege.training.recipe import Criterion
+from graphsiege.training.trainable import Criterion
 
 
 class Gat(Defender):

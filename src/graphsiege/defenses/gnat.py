@@ -5,9 +5,9 @@ from pydantic import PositiveInt
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.views import ViewSettings
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import normalized
 from graphsiege.networks.gcn import Views
-from graphsiege.training.recipe import Criterion
+from graphsiege.numerics.normalize import normalized
+from graphsiege.training.trainable import Criterion
 
 
 class Gnat(Gcn, ViewSettings):

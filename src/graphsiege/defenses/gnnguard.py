@@ -9,12 +9,12 @@ from graphsiege.defenses.gcn import GcnShape
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import with_loops
 from graphsiege.graph.similarity import pair_products, unit_rows
-from graphsiege.graph.sparse import SparseMatrix
-from graphsiege.graph.stacked import StackedProduct, row_adder
 from graphsiege.networks.gcn import GcnNetwork
 from graphsiege.networks.replicas import Replicas, linear
+from graphsiege.numerics.normalize import with_loops
+from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.stacked import StackedProduct, row_adder
 from graphsiege.settings import Share
 
 

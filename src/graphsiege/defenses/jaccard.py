@@ -8,7 +8,7 @@ from graphsiege.defenses.defender import Cleaner
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.similarity import jaccard, pair_products, unit_rows
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Share
 
 

@@ -3,9 +3,9 @@
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.gcn import GcnNetwork, Views
 from graphsiege.networks.replicas import Replicas
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 class Mlp(Gcn):

@@ -12,10 +12,10 @@ from torch import Tensor
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.memory import require_memory
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.gcn import GcnNetwork, Views
 from graphsiege.networks.replicas import Replicas
+from graphsiege.numerics.memory import require_memory
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.training.batches import Batch
 from graphsiege.training.module import DefenderModule, cross_entropies
 

@@ -8,11 +8,11 @@ from torch.nn.functional import elu
 from graphsiege.defenses.defender import Defender
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import Propagation
 from graphsiege.networks.features import DroppableFeatures
 from graphsiege.networks.gcn import Views, receptive_field
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
+from graphsiege.numerics.sparse import Propagation
 from graphsiege.settings import DropoutRate
 
 TINY = 1e-8

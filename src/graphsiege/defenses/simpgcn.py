@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from graphsiege.defenses.defender import Defender
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph, key_pairs, pair_keys
-from graphsiege.graph.normalize import normalized
 from graphsiege.graph.similarity import binarized, cosine_blocks, nearest_neighbours, pair_products, unit_rows
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
+from graphsiege.numerics.normalize import normalized
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import DropoutRate
 
 # Each node is paired with this many of its most, and of its least, similar nodes.

@@ -11,12 +11,12 @@ from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.gcn import GcnShape
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.memory import block_rows, require_memory
-from graphsiege.graph.sparse import Pattern, SparseMatrix
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
+from graphsiege.numerics.memory import block_rows, require_memory
+from graphsiege.numerics.sparse import Pattern, SparseMatrix
 from graphsiege.settings import DropoutRate
-from graphsiege.training.recipe import Criterion
+from graphsiege.training.trainable import Criterion
 
 
 @dataclass(frozen=True, eq=False)

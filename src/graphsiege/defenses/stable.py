@@ -10,12 +10,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize, pre
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph, simple_adjacency
-from graphsiege.graph.memory import block_rows
-from graphsiege.graph.normalize import normalized, with_loops
-from graphsiege.graph.randomness import generator, sample_indices, uniform
 from graphsiege.graph.similarity import binarized, jaccard
-from graphsiege.graph.sparse import SparseMatrix
 from graphsiege.networks.gcn import Views
+from graphsiege.numerics.memory import block_rows
+from graphsiege.numerics.normalize import normalized, with_loops
+from graphsiege.numerics.randomness import generator, sample_indices, uniform
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Share
 
 RESTORED_SHARE = 0.2

@@ -12,10 +12,10 @@ from torch import Tensor
 from graphsiege.defenses.defender import Cleaner
 from graphsiege.errors import InputError
 from graphsiege.graph.graph import Graph, simple_adjacency
-from graphsiege.graph.memory import block_rows
-from graphsiege.graph.normalize import inverse_sqrt
 from graphsiege.graph.reduction import leading_eigenpairs
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.memory import block_rows
+from graphsiege.numerics.normalize import inverse_sqrt
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ from torch.nn.functional import normalize, one_hot
 
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import with_loops
 from graphsiege.graph.reduction import principal_components, spectral_embedding, tf_idf
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.normalize import with_loops
+from graphsiege.numerics.sparse import SparseMatrix
 
 COMPONENTS = 512
 EIGENVECTORS_PER_CLASS = 8

@@ -10,10 +10,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.approximate import approximate_neighbours
 from graphsiege.graph.graph import Graph, simple_adjacency
-from graphsiege.graph.memory import require_memory
-from graphsiege.graph.randomness import generator, random_neighbours
 from graphsiege.graph.similarity import nearest_neighbours
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.memory import require_memory
+from graphsiege.numerics.randomness import generator, random_neighbours
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Settings
 
 # An entry of a view, with its normalised and transposed copies and the sorting that makes them.

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 
 from graphsiege.graph.reduction import principal_components
 from graphsiege.graph.similarity import pair_products, unit_rows
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 DIMENSIONS = 64
 NODES_PER_CELL = 400

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from graphsiege.errors import InputError
-from graphsiege.graph.fingerprint import fingerprint
 from graphsiege.graph.graph import Graph
+from graphsiege.numerics.fingerprint import fingerprint
 
 UNLABELLED = -1
 

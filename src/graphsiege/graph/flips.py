@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from graphsiege.graph.graph import Graph, key_pairs, pair_keys
-from graphsiege.graph.sparse import SparseMatrix, contains
+from graphsiege.numerics.sparse import SparseMatrix, contains
 
 
 def exact(number: float) -> Fraction:

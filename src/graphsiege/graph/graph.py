@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from graphsiege.errors import InputError
-from graphsiege.graph.fingerprint import fingerprint
-from graphsiege.graph.normalize import normalized
-from graphsiege.graph.sparse import Pattern, Propagation, SparseMatrix
+from graphsiege.numerics.fingerprint import fingerprint
+from graphsiege.numerics.normalize import normalized
+from graphsiege.numerics.sparse import Pattern, Propagation, SparseMatrix
 
 
 def pair_keys(pairs: Tensor, num_nodes: int) -> Tensor:

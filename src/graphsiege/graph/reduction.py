@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import inverse_sqrt
-from graphsiege.graph.randomness import generator
 from graphsiege.graph.similarity import unit_rows
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.normalize import inverse_sqrt
+from graphsiege.numerics.randomness import generator
+from graphsiege.numerics.sparse import SparseMatrix
 
 OVERSAMPLING = 10
 POWER_STEPS = 2

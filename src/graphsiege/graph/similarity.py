@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from graphsiege.graph.memory import block_rows
-from graphsiege.graph.normalize import inverse_sqrt
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.memory import block_rows
+from graphsiege.numerics.normalize import inverse_sqrt
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 def unit_rows(x: SparseMatrix) -> SparseMatrix:

@@ -4,9 +4,9 @@ from functools import cached_property
 
 from torch import Tensor
 
-from graphsiege.graph.sparse import SparseMatrix
-from graphsiege.graph.stacked import StackedProduct
 from graphsiege.networks.replicas import RunDropout
+from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.stacked import StackedProduct
 
 
 class DroppableFeatures:

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu, leaky_relu
 
-from graphsiege.graph.sparse import SparseMatrix
-from graphsiege.graph.stacked import StackedProduct, picker, row_adder
 from graphsiege.networks.features import DroppableFeatures
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
+from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.stacked import StackedProduct, picker, row_adder
 
 NEGATIVE_SLOPE = 0.2
 

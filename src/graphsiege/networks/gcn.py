@@ -7,9 +7,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from graphsiege.graph.sparse import Propagation, SparseMatrix
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
+from graphsiege.numerics.sparse import Propagation, SparseMatrix
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from graphsiege.graph.randomness import generator, uniform
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.randomness import generator, uniform
+from graphsiege.numerics.sparse import SparseMatrix
 
 DROPOUT_SLIDES = 256
 

@@ -15,13 +15,13 @@ from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.greedy import GreedyAttacker, Move, as_flips
 from graphsiege.attacks.none import NoAttack
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.attacks.threat import Knowledge, Mode, Victim
 from graphsiege.defenses.defender import Defender
 from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips, budget_for, exact
 from graphsiege.graph.graph import Graph

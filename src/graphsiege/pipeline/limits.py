@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.data.names import Name, find_columns, find_nodes, find_pairs
 from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.randomness import generator, sample_indices
+from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.settings import Settings
 
 

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from graphsiege.analysis.statistics import margins
 from graphsiege.attacks.attacker import Access
-from graphsiege.attacks.constraints import Constraints
-from graphsiege.attacks.surrogates import SEED_OFFSET
+from graphsiege.attacks.objectives.surrogates import SEED_OFFSET
 from graphsiege.data.names import Name, find_nodes
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.randomness import generator, sample_indices
+from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.settings import Settings
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graphsiege.graph.archive import open_npz
+from graphsiege.numerics.archive import open_npz
 from graphsiege.store.atomic import atomic
 
 AUDIT_FILE = "audit.npz"

@@ -18,8 +18,8 @@ import torch
 from filelock import FileLock
 
 from graphsiege.errors import InputError
-from graphsiege.graph.archive import open_npz
-from graphsiege.graph.fingerprint import fingerprint
+from graphsiege.numerics.archive import open_npz
+from graphsiege.numerics.fingerprint import fingerprint
 from graphsiege.settings import Settings
 from graphsiege.store.atomic import atomic
 from graphsiege.store.source_code import code_fingerprint

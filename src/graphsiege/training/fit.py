@@ -10,10 +10,10 @@ from torch import Tensor
 
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.randomness import derive_seed
+from graphsiege.numerics.randomness import derive_seed
 from graphsiege.training.batches import TaskDataModule
 from graphsiege.training.module import DefenderModule
-from graphsiege.training.recipe import Recipe
+from graphsiege.training.trainable import Trainable
 from graphsiege.training.trainer import TrainerOptions
 
 
@@ -44,7 +44,7 @@ class Model:
 
 
 def fit(
-    recipe: Recipe,
+    recipe: Trainable,
     data: Task | TaskDataModule,
     *,
     runs: int = 1,

@@ -10,12 +10,12 @@ from torch import Tensor
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.memory import available_bytes
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout
+from graphsiege.numerics.memory import available_bytes
 from graphsiege.training.batches import Batch
-from graphsiege.training.recipe import Recipe
 from graphsiege.training.selection import BestEpochs
+from graphsiege.training.trainable import Trainable
 
 # Past this, wider tensors are no faster. A fixed figure also keeps the groups the same from run to run.
 GROUP_BYTES = 1e9
@@ -39,7 +39,7 @@ class DefenderModule(LightningModule):
 
     network: Network
 
-    def __init__(self, recipe: Recipe, seeds: Sequence[int], earlier: "DefenderModule | None" = None) -> None:
+    def __init__(self, recipe: Trainable, seeds: Sequence[int], earlier: "DefenderModule | None" = None) -> None:
         super().__init__()
         self.recipe = recipe
         self.seeds = seeds

@@ -5,7 +5,7 @@ import math
 from torch import Tensor
 
 from graphsiege.networks.network import Network
-from graphsiege.training.recipe import Criterion
+from graphsiege.training.trainable import Criterion
 
 
 class BestEpochs:

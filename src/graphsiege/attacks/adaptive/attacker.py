@@ -11,17 +11,17 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.adaptive.gradient import DenseGradient, LinearModel
 from graphsiege.attacks.adaptive.stand_ins import StandIn, require_covered
 from graphsiege.attacks.adaptive.teachers import AllTeachers
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.meta_objective import HOPS, confidence_gradient, initial_weights, training_scale
+from graphsiege.attacks.objectives.meta import HOPS, confidence_gradient, initial_weights, training_scale
+from graphsiege.attacks.objectives.surrogates import SEED_OFFSET
+from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.surrogates import SEED_OFFSET
 from graphsiege.attacks.threat import Knowledge, ThreatModel
-from graphsiege.attacks.unrolled import Descent, UnrolledTraining
 from graphsiege.defenses.gnat_plus import GnatPlus, Teachers
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.memory import require_memory
+from graphsiege.numerics.memory import require_memory
 
 BYTES_PER_PAIR = 48
 HIDDEN = 16

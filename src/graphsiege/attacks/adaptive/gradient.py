@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.adaptive.stand_ins import Channel
-from graphsiege.attacks.unrolled import UnrolledTraining
+from graphsiege.attacks.objectives.unrolled import UnrolledTraining
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import inverse_sqrt
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.normalize import inverse_sqrt
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,9 @@ from graphsiege.defenses.svd import LowRankGraph, Svd
 from graphsiege.defenses.views import View
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import normalized, with_loops
 from graphsiege.graph.similarity import binarized, unit_rows
-from graphsiege.graph.sparse import Propagation, SparseMatrix
+from graphsiege.numerics.normalize import normalized, with_loops
+from graphsiege.numerics.sparse import Propagation, SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from graphsiege.attacks.engine.factors import DenseFactor, Factor
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.graph.memory import block_rows, require_memory
-from graphsiege.graph.sparse import Pattern, SparseMatrix, offsets
+from graphsiege.numerics.memory import block_rows, require_memory
+from graphsiege.numerics.sparse import Pattern, SparseMatrix, offsets
 
 # Above this share of entries in Â[S], dot products of whole rows beat following the two-step paths from S.
 FOLLOW_PATHS_SHARE = 0.008

@@ -8,7 +8,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from graphsiege.graph.sparse import Pattern
+from graphsiege.numerics.sparse import Pattern
 
 
 class Factor(Protocol):

@@ -11,15 +11,15 @@ import torch
 from pydantic import PositiveFloat
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.best import Best, best_edge_flip, best_feature_flip
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.progress import progress
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge
 from graphsiege.errors import NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips, exact
+from graphsiege.progress import progress
 
 FlipKinds = Literal["auto", "edges", "features", "both"]
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.best import BLOCK_ENTRIES, FIRST_ROWS, addition_bounds
 from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.rules import Rules
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 SHIFT_TOLERANCE = 1e-5
 

@@ -9,11 +9,11 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.progress import progress
+from graphsiege.attacks.engine.sampling import draw_pairs
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.sampling import draw_pairs
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.randomness import generator, gumbel, sample_indices
+from graphsiege.numerics.randomness import generator, gumbel, sample_indices
+from graphsiege.progress import progress
 
 ROWS_PER_SAMPLE = 512
 PARTNERS_PER_ROW = 48

@@ -16,7 +16,7 @@ from torch import Tensor
 from graphsiege.attacks.engine.factors import DenseFactor, Factor
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.errors import InputError
-from graphsiege.graph.sparse import Pattern
+from graphsiege.numerics.sparse import Pattern
 
 
 class PairGradient:

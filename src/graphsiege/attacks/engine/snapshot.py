@@ -9,8 +9,8 @@ from torch import Tensor
 
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.normalize import with_loops
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.normalize import with_loops
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,17 +9,17 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
 from graphsiege.attacks.attacker import Access, Attacker
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.progress import progress
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
 from graphsiege.errors import NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.randomness import generator, uniform
 from graphsiege.graph.reduction import tf_idf
 from graphsiege.graph.similarity import nearest_neighbours
+from graphsiege.numerics.randomness import generator, uniform
+from graphsiege.progress import progress
 
 SIMILAR_NODES = 15
 OWN_WEIGHT = 0.1

@@ -10,8 +10,8 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
 from graphsiege.attacks.threat import Knowledge
-from graphsiege.graph.randomness import gumbel, random_neighbours
-from graphsiege.graph.stacked import picker
+from graphsiege.numerics.randomness import gumbel, random_neighbours
+from graphsiege.numerics.stacked import picker
 
 # The third node is chosen among the ends of this many walks, since near a hub most of the graph is two hops away.
 WALKS = 32

@@ -9,8 +9,8 @@ from torch import Tensor
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
 from graphsiege.attacks.threat import Knowledge
-from graphsiege.graph.randomness import gumbel
-from graphsiege.graph.stacked import picker
+from graphsiege.numerics.randomness import gumbel
+from graphsiege.numerics.stacked import picker
 
 FINAL_EXPLORATION = 0.05
 MARKERS = 3

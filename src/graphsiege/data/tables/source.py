@@ -16,7 +16,7 @@ from graphsiege.data.tables.sheet import Head, Sheet, first_true, read_sheet
 from graphsiege.data.tables.text import LetterCase, categories
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import UNLABELLED, Dataset
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
 NO_PART = ("", "none", "unlabelled", "unlabeled")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.rules import Rules
-from graphsiege.graph.randomness import sample_indices
+from graphsiege.numerics.randomness import sample_indices
 
 # With no more candidates than this for each wanted flip, they are listed, so that the last ones are found too.
 LISTING_FACTOR = 50

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 def inverse_sqrt(degree: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The progress bar of an attack."""
+"""The progress bar of a long step."""
 
 from tqdm import tqdm
 

@@ -9,9 +9,9 @@ from graphsiege.attacks.engine.embedding import EmbeddingTable, thin_factors
 from graphsiege.attacks.engine.factors import DenseFactor
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.unrolled import Descent, UnrolledTraining
+from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.randomness import generator, uniform
+from graphsiege.numerics.randomness import generator, uniform
 
 HOPS = 2
 TRAINABLE_SQUARED_NORM = 1.5

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.graph.memory import block_rows
-from graphsiege.graph.sparse import Pattern, SparseMatrix
+from graphsiege.numerics.memory import block_rows
+from graphsiege.numerics.sparse import Pattern, SparseMatrix
 
 # Eq. 8 has a kink wherever Ĥ equals H, which at the start is everywhere. The shift of PyTorch's
 # pairwise_distance picks the subgradient there; with a subgradient of 0 the attack is far weaker.

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphsiege.graph.sparse import Pattern
+from graphsiege.numerics.sparse import Pattern
 
 
 def derive_seed(*path: int) -> int:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.graph.similarity import binarized
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 
 def logits_after_flips(state: Snapshot, projected: Tensor, target: int, pairs: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from graphsiege.graph.sparse import Pattern, SparseMatrix, offsets
+from graphsiege.numerics.sparse import Pattern, SparseMatrix, offsets
 
 
 class StackedProduct:

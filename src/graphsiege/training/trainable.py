@@ -17,7 +17,7 @@ from graphsiege.settings import Settings
 Criterion = Literal["either", "loss", "accuracy"]
 
 
-class Recipe(Settings):
+class Trainable(Settings):
     """Preprocessing, a network and its optimiser."""
 
     lr: PositiveFloat = 0.01
@@ -28,7 +28,7 @@ class Recipe(Settings):
     select: Criterion = "either"
     """Which validation record makes an epoch the best so far: a new lowest loss, highest accuracy, or either."""
 
-    def specialised(self, task: Task, seed: int) -> tuple["Recipe", Task]:
+    def specialised(self, task: Task, seed: int) -> tuple["Trainable", Task]:
         """What to train, and on what. A method in stages runs the earlier ones here, for each group of runs."""
         return self, task
 

@@ -9,24 +9,24 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker
-from graphsiege.attacks.constraints import Constraints
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.gcn_objective import GcnObjective
+from graphsiege.attacks.objectives.gcn import GcnObjective
+from graphsiege.attacks.objectives.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError, NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips, exact
-from graphsiege.graph.memory import require_memory
-from graphsiege.graph.randomness import generator, sample_indices
-from graphsiege.graph.sparse import SparseMatrix
+from graphsiege.numerics.memory import require_memory
+from graphsiege.numerics.randomness import generator, sample_indices
+from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import DropoutRate
 
 BYTES_PER_ENTRY = 64
 
 
-class NodePerturbation(Attacker):
+class FeatureVectorAttacker(Attacker):
     """Each changed feature entry costs `beta`, so the budget buys budget / (beta · columns) nodes."""
 
     default_mode: ClassVar[Mode] = "evasion"
