@@ -97,8 +97,12 @@ def peer_attack(name, dataset, plan):
             return "DeepRobust, 2 flips", getattr(peer, name)(2), budget / 2
         if name == "nettack":
             # The first call compiles its kernels.
-            peer.nettack(plan.targets[:1].tolist(), 1)()
-            return "DeepRobust, 8 targets", peer.nettack(plan.targets[:8].tolist(), 5), len(plan.targets) / 8
+            peer.nettack(plan.targets.nodes[:1].tolist(), 1)()
+            return (
+                "DeepRobust, 8 targets",
+                peer.nettack(plan.targets.nodes[:8].tolist(), 5),
+                len(plan.targets.nodes) / 8,
+            )
         return "DeepRobust, 5 steps", getattr(peer, name)(budget, 5), ATTACKERS[name].epochs / 5
 
 
@@ -107,8 +111,8 @@ def compare(name, dataset):
     if name in ATTACKERS:
         targets = Targets(select="degree", budget=5) if name == "nettack" else None
         rate = 0.05 if dataset.generated else 0.1
-        plan = Attack(attacker=ATTACKERS[name], rate=rate, targets=targets).plan(dataset)
-        ours = seconds(lambda: plan.run(dataset))
+        plan = Attack(attacker=ATTACKERS[name], rate=None if targets else rate, targets=targets).plan(dataset)
+        ours = seconds(lambda: plan.run())
         label, sample, scale = peer_attack(name, dataset, plan)
         return label, ours, seconds(sample) * scale
     defender, peer = DEFENDERS[name], Peer(dataset)

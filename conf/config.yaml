@@ -4,7 +4,8 @@ defaults:
   - attacker: peega
   - defender: gnat
   - cleaner: null
-  - rate: medium
+  - metric: auto
+  - rate: null
   - targets: null
   - tuning: null
   - trainer: auto
@@ -17,6 +18,12 @@ defaults:
   - override hydra/job_logging: none
 
 mode: null # poisoning or evasion; null takes the mode of the attacker's own paper
+rate:
+  value: null # the budget as a share of the edges; null: 0.1, unless the budget comes from elsewhere
+budget: null # a number of edits, in place of a rate
+goal:
+  hide: null # a class whose nodes the attacker wants to pass as another
+inductive: false # true: the test nodes and their edges are absent during training
 runs: 10
 seed: 0
 attack_seed: ${seed}

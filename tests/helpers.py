@@ -12,11 +12,13 @@ import torch
 from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 
-from graphsiege.attacks.threat import Knowledge
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.victim import Victim
 from graphsiege.cli.main import main, shipped
 from graphsiege.data.synthetic import Synthetic
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.pipeline.attack import Attack
 
 ROOT = Path(__file__).parents[1]
 TINY = ["dataset.num_nodes=120", "dataset.num_classes=3", "dataset.num_features=30", "runs=2"]
@@ -43,8 +45,12 @@ def without_features(dataset):
     return dataset.with_graph(Graph.build(dataset.graph.edges, dataset.graph.num_nodes))
 
 
-def knowledge_of(attacker, dataset, *more):
-    return Knowledge.granted(attacker.threat, dataset, *more)
+def knowledge_of(attacker, dataset):
+    return Knowledge.granted(attacker.threat, dataset)
+
+
+def planned(attacker, dataset, defender=None, **settings):
+    return Attack(attacker=attacker, **settings).plan(dataset, defender and Victim(dataset, defender))
 
 
 def options(group):

@@ -130,7 +130,7 @@ def test_the_adaptive_attack_joins_if_all_its_searches_fit():
 
 def test_an_audit_stays_within_what_the_constraints_allow(small):
     plan = AuditSettings().plan(small, "gcn", Limits(controlled_nodes=range(10), max_per_node=3))
-    assert [budget_for(rate, small.graph) for rate in plan.attacks["peega"][1]] == [15, 7]
+    assert [budget_for(rate, small.graph.num_edges) for rate in plan.attacks["peega"][1]] == [15, 7]
 
 
 def test_the_library_needs_neither_hydra_nor_wandb():

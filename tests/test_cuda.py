@@ -6,9 +6,10 @@ from torch.testing import assert_close
 
 from benchmarks.methods import ATTACKERS, DEFENDERS
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.metattack import Metattack
 from graphsiege.attacks.peega import Peega
-from graphsiege.attacks.threat import Knowledge
+from graphsiege.attacks.victim import Victim
 from graphsiege.data.synthetic import Synthetic
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.constraints import Constraints
@@ -41,8 +42,10 @@ def test_propagation_equals_the_cpus(dataset):
 def test_attackers_run_on_the_gpu(dataset, name):
     brief = {key: 10 for key in ("epochs", "episodes") if key in dict(ATTACKERS[name])}
     on_gpu = dataset.to("cuda")
-    plan = Attack(attacker=ATTACKERS[name].replace(**brief), rate=0.05).plan(on_gpu, Gcn(epochs=20))
-    attacked = plan.run(on_gpu)
+    plan = Attack(attacker=ATTACKERS[name].replace(**brief), budget=None if ATTACKERS[name].needs_targets else 40).plan(
+        on_gpu, Victim(on_gpu, Gcn(epochs=20))
+    )
+    attacked = plan.run()
     assert attacked.graph.device.type == "cuda" and 0 < attacked.flips.cost() <= plan.budget
 
 

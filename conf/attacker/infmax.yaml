@@ -4,6 +4,7 @@ hub_share: 0.1
 column_share: 0.02
 magnitude: 1.0
 perturbation: null
+valid_values: true
 beta: 1.0
 at_random: false
 thresholds: uniform

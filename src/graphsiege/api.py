@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,35 +11,39 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from graphsiege.analysis.statistics import accuracy
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
-from graphsiege.attacks.none import NoAttack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.threat import Mode
+from graphsiege.attacks.victim import Victim
 from graphsiege.data.matrices import from_matrices
+from graphsiege.data.names import Name
 from graphsiege.data.pyg import from_pyg
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
-from graphsiege.errors import GraphsiegeError, InputError
+from graphsiege.defenses.trained import Trained
+from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.flips import Flips
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.perturbations.contract import Perturbation
+from graphsiege.metrics.accuracy import Accuracy
+from graphsiege.metrics.metric import Metric
+from graphsiege.metrics.names import as_metric
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.audit import AuditSettings
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.limits import Limits
 from graphsiege.pipeline.targets import Targets
-from graphsiege.store.manifest import save_manifest
-from graphsiege.store.record import Record
-from graphsiege.training.fit import Model
+from graphsiege.training.predictor import Predictor
 from graphsiege.training.trainer import choose_device
 
 if TYPE_CHECKING:
     from graphsiege.analysis.verdict import Verdict
 
 Data = TypeVar("Data")
+AnyModel = Defender | Trained | nn.Module
 
 
 def as_dataset(data: Any) -> Dataset:
@@ -50,85 +53,147 @@ def as_dataset(data: Any) -> Dataset:
     return from_matrices(data) if isinstance(data, tuple) else from_pyg(data)
 
 
+def as_graph(data: Any) -> Graph:
+    return as_dataset(_with_any_labels(data)).graph
+
+
+def with_changes(data: Any, changed: Dataset) -> Any:
+    graph = changed.graph
+    if isinstance(data, Dataset):
+        return changed
+    if isinstance(data, tuple):
+        return (sp.csr_matrix(graph.adjacency.to_scipy()), sp.csr_matrix(graph.x.to_scipy()), *data[2:])
+    data = copy.copy(data)
+    data.x, data.edge_index = (part.to(data.edge_index.device) for part in (graph.x.dense, graph.edge_index))
+    data.edge_weight = data.edge_attr = None
+    return data
+
+
 def _with_any_labels(data: Any) -> Any:
     """For work that reads no label, a `Data` without `y` gets placeholders."""
-    if isinstance(data, Dataset | tuple) or getattr(data, "y", None) is not None:
+    if not hasattr(data, "edge_index") or getattr(data, "y", None) is not None:
         return data
     labelled = copy.copy(data)
     labelled.y = torch.arange(data.num_nodes) % 2
     return labelled
 
 
-def _as_defender(model: Defender | nn.Module) -> Defender:
-    return model if isinstance(model, Defender) else Custom(model=model)
+def _as_defender(model: AnyModel) -> Defender | Trained:
+    if isinstance(model, Defender | Trained):
+        return model
+    if not isinstance(model, nn.Module):
+        raise InputError("give a defender or a module to train, or wrap a trained model or function in Trained(...)")
+    return Custom(model=model)
 
 
 def attack(
     data: Any,
     attacker: Attacker | None = None,
     *,
-    rate: float = 0.1,
+    rate: float | None = None,
+    budget: int | None = None,
     seed: int = 0,
     limits: Limits | None = None,
     targets: Targets | None = None,
-    victim: Defender | nn.Module | None = None,
+    hide: Name | None = None,
+    victim: AnyModel | None = None,
     mode: Mode | None = None,
+    metric: Metric | str = "auto",
+    inductive: bool = False,
     accelerator: str = "auto",
-) -> Flips:
-    """Flips by `attacker`, PEEGA by default. `victim` is for the attackers that query or study a model."""
-    attacker = attacker or Peega()
-    blind = attacker.threat.labels == attacker.threat.victim == "none" and targets is None
+) -> Any:
+    """The `Flips`, or other perturbation, of `attacker`. By default it is PEEGA, at rate 0.1.
+
+    `victim` is for the attackers that query or study a model.
+    """
+    attacker, measure = attacker or Peega(), as_metric(metric)
+    blind = attacker.threat.labels == attacker.threat.victim == "none" and targets is None and hide is None
     dataset = as_dataset(_with_any_labels(data) if blind else data).to(choose_device(accelerator))
-    settings = Attack(attacker=attacker, rate=rate, seed=seed, limits=limits or Limits(), targets=targets, mode=mode)
-    return settings.plan(dataset, None if victim is None else _as_defender(victim)).run(dataset).flips.to("cpu")
+    settings = Attack(
+        attacker=attacker,
+        rate=rate,
+        budget=budget,
+        seed=seed,
+        limits=limits or Limits(),
+        targets=targets,
+        mode=mode,
+        hide=hide,
+    )
+    if victim is None:
+        return settings.plan(dataset, None, measure).run().flips.to("cpu")
+    job = Job(
+        dataset=dataset,
+        attack=settings,
+        defender=_as_defender(victim),
+        metric=measure,
+        inductive=inductive,
+        runs=1,
+        accelerator=accelerator,  # type: ignore[arg-type]
+    )
+    attacked_model = job.victim(dataset)
+    return settings.plan(attacked_model.dataset, attacked_model, measure).run().flips.to("cpu")
 
 
-def apply_flips(data: Data, flips: Flips) -> Data:
-    """A changed copy, of the same kind as `data`. Its edges are listed in both directions and have no weights."""
-    dataset = as_dataset(_with_any_labels(data))
-    graph = checked_apply(dataset.graph, flips)
-    changed: Any = copy.copy(data)
-    if isinstance(data, Dataset):
-        changed = dataset.with_graph(graph)
-    elif isinstance(data, tuple):
-        features = sp.csr_matrix(graph.x.to_scipy()) if len(flips.features) else data[1]
-        changed = (sp.csr_matrix(graph.adjacency.to_scipy()), features, *data[2:])
-    else:
-        changed.edge_index = graph.edge_index.to(changed.edge_index.device)
-        changed.edge_weight = changed.edge_attr = None
-        if len(flips.features):
-            changed.x = graph.x.dense.to(changed.edge_index.device)
-    return changed
+def apply_flips(data: Data, flips: Perturbation) -> Data:
+    """A changed copy, of the same kind as `data`. Flips that were made for another graph or split are refused."""
+    labelled = _with_any_labels(data)
+    dataset = as_dataset(labelled)
+    if flips.origin and flips.origin.graph != dataset.graph.fingerprint:
+        # Flips against a trained model are for the edges as they were listed.
+        dataset = dataset.with_graph(dataset.graph.as_given())
+    if flips.origin and labelled is not data:
+        # Data without labels has no split of its own to compare.
+        flips = replace(flips, origin=flips.origin._replace(split=dataset.split.fingerprint))
+    return with_changes(data, checked_apply(dataset, flips)[0])
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A trained defender. Accuracies are fractions, one for each run."""
+    """A trained defender. Scores and accuracies are fractions, one for each run."""
 
-    model: Model
+    model: Predictor
+    metric: str
+    val_score: list[float]
+    test_score: list[float]
     val_accuracy: list[float]
     test_accuracy: list[float]
 
+    def scores(self, data: Any = None) -> Tensor:
+        """Class probabilities [runs, nodes, classes], on the graph trained on or on another, which needs no labels."""
+        graph = None if data is None else as_graph(data).as_given().to(self.model.task.graph.device)
+        return self.model.log_probabilities(graph).exp().transpose(0, 1).cpu()
+
     def predict(self, data: Any = None) -> Tensor:
-        """Classes [runs, nodes], on the graph trained on or on another version of it."""
-        return self.model.predict(None if data is None else as_dataset(data).graph).cpu()
+        """Classes [runs, nodes]."""
+        return self.scores(data).argmax(2)
 
 
 def fit(
-    data: Any, defender: Defender | nn.Module | None = None, *, runs: int = 10, seed: int = 0, accelerator: str = "auto"
+    data: Any,
+    defender: AnyModel | None = None,
+    *,
+    runs: int = 10,
+    seed: int = 0,
+    metric: Metric | str = "auto",
+    inductive: bool = False,
+    accelerator: str = "auto",
 ) -> Fitted:
-    """Trains `defender`, GNAT by default."""
+    """Trains `defender`, GNAT by default. A `Trained` model is only scored."""
     if runs < 1:
         raise InputError(f"runs={runs} should be at least 1")
     dataset = as_dataset(data).to(choose_device(accelerator))
-    model = _as_defender(Gnat() if defender is None else defender).fit(dataset.task(), runs=runs, seed=seed)
-    predictions, split = model.predict(), dataset.split
-    return Fitted(model, *(accuracy(predictions, dataset.labels, nodes) for nodes in (split.val, split.test)))
+    model, measure = _as_defender(Gnat() if defender is None else defender), dataset.metric(as_metric(metric))
+    predictor = Victim(dataset, model, runs, seed, measure, inductive).predictor()
+    test = dataset.split.test
+    on_val = predictor.validation_scores(), predictor.task.val_labels
+    on_test = predictor.log_probabilities(dataset.graph)[test].exp(), dataset.labels[test]
+    results = (each(*part).tolist() for each in (measure, Accuracy()) for part in (on_val, on_test))
+    return Fitted(predictor, measure.name, *results)
 
 
 def audit(
     data: Any,
-    model: Defender | nn.Module | None = None,
+    model: AnyModel | None = None,
     *,
     out: str | Path,
     settings: AuditSettings | None = None,
@@ -138,25 +203,38 @@ def audit(
     accelerator: str = "auto",
 ) -> Verdict:
     """Audits `model`, a GCN by default, and writes the jobs and `report.html` into `out`."""
-    from graphsiege.analysis.report import write_report
+    import tempfile
 
-    dataset, folder, settings = as_dataset(data), Path(out), settings or AuditSettings()
+    from graphsiege.analysis.report import write_report
+    from graphsiege.attacks.none import NoAttack
+    from graphsiege.errors import GraphsiegeError
+    from graphsiege.pipeline.job import Names
+    from graphsiege.store.manifest import save_manifest
+
+    dataset: Dataset = as_dataset(data)
+    folder, settings = Path(out), settings or AuditSettings()
     plan = settings.plan(dataset, "model", limits, seed)
     settings.save(folder, dataset, plan)
     attackers = {"none": NoAttack()} | {name: attacker for name, (attacker, _) in plan.attacks.items()}
     defenders = {plan.model: _as_defender(Gcn() if model is None else model), **plan.defenses}
-    config = {"experiment": {"title": "Audit"}}
-    jobs = plan.jobs()
-    records = [Record(status="failed", dataset="graph", config=config, **job._asdict()) for job in jobs]
-    save_manifest(folder, [(Path(str(number)), record) for number, record in enumerate(records)])
     common: dict[str, Any] = {"dataset": dataset, "runs": runs, "model_seed": seed, "accelerator": accelerator}
     # A cache that lasts for this call, so that each attack is computed once for all models and rates.
     with tempfile.TemporaryDirectory() as cache:
-        for number, (attacker, rate, defender) in enumerate(jobs):
-            attack = Attack(attacker=attackers[attacker], rate=rate, seed=seed, limits=limits or Limits())
-            job = Job(attack=attack, defender=defenders[defender], cache_dir=Path(cache), **common)
-            if (record := job.run(folder / str(number), records[number])).status == "failed":
-                raise GraphsiegeError(f"{attacker} against {defender}: {record.reason}")
+        jobs = [
+            Job(
+                attack=Attack(attacker=attackers[attacker], rate=rate, seed=seed, limits=limits or Limits()),
+                defender=defenders[defender],
+                cache_dir=Path(cache),
+                names=Names(attacker=attacker, defender=defender),
+                config={"experiment": {"title": "Audit"}},
+                **common,
+            )
+            for attacker, rate, defender in plan.jobs()
+        ]
+        save_manifest(folder, [(Path(str(number)), job.planned_record()) for number, job in enumerate(jobs)])
+        for number, job in enumerate(jobs):
+            if (record := job.run(folder / str(number))).status == "failed":
+                raise GraphsiegeError(f"{record.attacker} against {record.defender}: {record.reason}")
     verdict = write_report([folder], folder).verdict
     assert verdict
     return verdict

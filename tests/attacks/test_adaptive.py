@@ -7,8 +7,9 @@ from benchmarks import dense
 from graphsiege.attacks.adaptive.gradient import LinearModel
 from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.adaptive.teachers import DiffusingTeachers
-from graphsiege.attacks.objectives.meta import confidence_gradient, initial_weights
+from graphsiege.attacks.objectives.meta import initial_weights
 from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
+from graphsiege.attacks.victim import Victim
 from graphsiege.defenses.gat import Gat
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
@@ -19,6 +20,7 @@ from graphsiege.defenses.trusted_diffusion import TRUST_FLOOR, Trust, diffused_b
 from graphsiege.defenses.views import within_hops
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.goal import Goal
 from graphsiege.pipeline.attack import Attack
 from tests.helpers import generated, in_double, quick_attacker, quick_defender
 
@@ -33,7 +35,7 @@ def test_gradient_through_the_filter_equals_autograd(cleaner):
     wanted, _ = dense.flip_scores(lambda a, x: loss(a * passes, x), graph.adjacency.dense, x)
     channels = StandIn(Gcn(cleaner=cleaner), graph)(graph)
     model = LinearModel(graph.x, channels, train, lambda z: UnrolledTraining(z, labels[train], *weights, Descent(10)))
-    found = model.gradient(confidence_gradient(labels, torch.arange(50))(model.logits), through_training=True)
+    found = model.gradient(Goal(torch.arange(50)).confidence_gradient(labels)(model.logits), through_training=True)
     assert_close((found * (1 - 2 * graph.adjacency.dense)).fill_diagonal_(-torch.inf), wanted)
 
 
@@ -79,9 +81,9 @@ def test_gradient_through_a_diffusing_teacher_equals_autograd():
 def test_it_depends_on_the_defender_and_refuses_unknown_ones(small, tmp_path):
     attack, found = Attack(attacker=quick_attacker("adaptive"), rate=0.02), set()
     for name in ("gcn", "svd", "gnat", "gnat_plus"):
-        attacked = attack.plan(small, quick_defender(name)).run(small, tmp_path)
-        assert not attacked.cached and len(attacked.flips.edges) == 7
+        attacked = attack.plan(small, Victim(small, quick_defender(name))).run(tmp_path)
+        assert not attacked.found.cached and len(attacked.flips.edges) == 7
         found.add(str(attacked.flips.edges.tolist()))
     assert len(found) == 4
     with pytest.raises(NotApplicable, match="stand-ins for gcn"):
-        attack.plan(small, Gat()).run(small)
+        attack.plan(small, Victim(small, Gat())).run()

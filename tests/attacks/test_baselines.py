@@ -25,6 +25,7 @@ from graphsiege.attacks.rwcs import Rwcs
 from graphsiege.errors import InputError
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.goal import Goal
 from graphsiege.numerics.randomness import generator
 from tests.helpers import generated, graph_of, in_double, knowledge_of
 
@@ -51,7 +52,10 @@ def test_projected_search_equals_dense_pgd(dataset, monkeypatch, loss, size):
     monkeypatch.setattr(projected, "SHIFT_TOLERANCE", 1e-13)
     monkeypatch.setattr(projected, "FIRST_ROWS", 3)
     graph, train, labels, layers = dataset.graph, dataset.split.test, dataset.labels, random_layers()
-    objective, search = GcnObjective(layers, train, labels, loss), projected.ProjectedSearch(graph, FREE, 12)
+    objective, search = (
+        GcnObjective(layers, Goal(train).guessing(labels), loss),
+        projected.ProjectedSearch(graph, FREE, 12),
+    )
     adjacency, s = graph.adjacency.dense, torch.zeros(60, 60).double()
     for step in range(1, 6):
         search.step(objective.gradient(search.state), size / step**0.5)
@@ -72,7 +76,7 @@ def test_projected_search_equals_dense_pgd(dataset, monkeypatch, loss, size):
 
 def test_minmax_takes_an_adam_step_on_a_copy(dataset):
     graph, train, layers = dataset.graph, dataset.split.train, random_layers()
-    objective = GcnObjective(layers, train, dataset.labels, "ce")
+    objective = GcnObjective(layers, Goal(train).guessing(dataset.labels), "ce")
     MinMax().model_update(objective, 0)(Snapshot.of(graph))
     weights = [tuple(tensor.requires_grad_() for tensor in layer) for layer in random_layers()]
     mask = 2 * (torch.rand(60, 8, generator=generator(0, 1)) >= 0.5)

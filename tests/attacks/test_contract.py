@@ -6,7 +6,6 @@ from functools import cache
 import pytest
 import torch
 
-from graphsiege.analysis.statistics import accuracy
 from graphsiege.attacks.random import RandomFlips
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError, NotApplicable
@@ -15,12 +14,12 @@ from graphsiege.numerics.fingerprint import fingerprint
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.limits import Limits
 from graphsiege.pipeline.targets import Targets
-from tests.helpers import ATTACKERS, generated, quick_attacker
+from tests.helpers import ATTACKERS, generated, planned, quick_attacker
 
 VICTIM = Gcn(epochs=30)
 TARGETS = Targets(select="degree", min_degree=9, budget=2)
-# These round a relaxed solution, or stop where their actions run out.
-MAY_SPEND_LESS = {"pgd", "minmax", "prbcd", "grbcd", "rl_s2v", "rewatt"}
+# These round a relaxed solution, stop where their actions run out, or find values at the end of their range.
+MAY_SPEND_LESS = {"pgd", "minmax", "prbcd", "grbcd", "rl_s2v", "rewatt", "rwcs", "gc_rwcs", "infmax"}
 # GF-Attack is known to be harmless. The query and feature attackers meet controls with their own access elsewhere.
 NOT_AGAINST_RANDOM = {"random", "dice", "gf_attack", "rl_s2v", "rewatt"}
 
@@ -30,12 +29,12 @@ pytestmark = pytest.mark.usefixtures("brief_surrogates")
 def run(name, dataset, rate=0.04, **settings):
     attacker = quick_attacker(name)
     settings.setdefault("targets", TARGETS if attacker.needs_targets else None)
-    plan = Attack(attacker=attacker, rate=rate, **settings).plan(dataset, VICTIM)
-    return plan, plan.run(dataset)
+    plan = planned(attacker, dataset, VICTIM, rate=None if settings["targets"] else rate, **settings)
+    return plan, plan.run()
 
 
 def content(flips):
-    return [None if part is None else part.tolist() for part in vars(flips).values()]
+    return {name: part.tolist() for name, part in flips.tensors().items()}
 
 
 @pytest.mark.parametrize("name", ATTACKERS)
@@ -94,7 +93,7 @@ def test_constraints_are_obeyed_or_refused(small, name):
 def test_each_target_gets_its_own_budget(small, name):
     plan, attacked = run(name, small, targets=TARGETS)
     touched = torch.cat([attacked.flips.edges.flatten(), attacked.flips.features[:, 0]])
-    assert torch.bincount(touched, minlength=150)[plan.targets].tolist() == [2] * len(plan.targets)
+    assert torch.bincount(touched, minlength=150)[plan.targets.nodes].tolist() == [2] * len(plan.targets.nodes)
 
 
 def test_fixed_columns_do_not_trouble_an_attacker_that_sees_none():
@@ -105,9 +104,9 @@ def test_fixed_columns_do_not_trouble_an_attacker_that_sees_none():
 def test_influencers_leave_the_targets_alone(small):
     attacker = quick_attacker("nettack").replace(influencers=2, features=True)
     plan = Attack(attacker=attacker, targets=TARGETS).plan(small)
-    flips = plan.run(small).flips
+    flips = plan.run().flips
     assert flips.cost() == plan.budget
-    assert not torch.isin(torch.cat([flips.edges.flatten(), flips.features[:, 0]]), plan.targets).any()
+    assert not torch.isin(torch.cat([flips.edges.flatten(), flips.features[:, 0]]), plan.targets.nodes).any()
 
 
 @pytest.mark.parametrize(
@@ -127,18 +126,18 @@ def accuracy_after(plan, flips, mode):
     dataset = harder()
     attacked = flips.apply(dataset.graph)
     model = Gcn(epochs=60).fit(dataset.task(attacked if mode == "poisoning" else None), runs=4)
-    nodes = dataset.split.test if plan.targets is None else plan.targets
+    nodes = dataset.split.test if plan.targets is None else plan.targets.nodes
     if plan.attacker == quick_attacker("meta_train"):
         # It attacks the fit to the training labels, which on a graph this small does not carry over to other nodes.
         return model.log_probabilities()[dataset.split.train, :, dataset.task().train_labels].mean()
-    return sum(accuracy(model.predict(attacked), dataset.labels, nodes)) / 4
+    return (model.predict(attacked) == dataset.labels)[:, nodes].double().mean()
 
 
 @pytest.mark.parametrize("name", sorted(set(ATTACKERS) - NOT_AGAINST_RANDOM))
 def test_optimising_attacks_beat_random(name):
     targets = Targets(select="ids", ids=harder().split.test[:25].tolist(), budget=2) if name == "nettack" else None
     plan, attacked = run(name, harder(), 0.1, targets=targets)
-    control = Attack(attacker=RandomFlips(), rate=0.1, targets=targets).plan(harder()).run(harder()).flips
+    control = planned(RandomFlips(), harder(), targets=targets).run().flips
     mode = plan.attacker.default_mode
     assert accuracy_after(plan, attacked.flips, mode) < accuracy_after(plan, control, mode) - 0.01
 
@@ -150,11 +149,11 @@ def test_query_attackers_learn_and_their_queries_are_counted(name):
     victim, changed = VICTIM.fit(dataset.task()), {}
     for lr in (0, 0.01):
         attacker = quick_attacker(name).replace(episodes=120 if name == "rl_s2v" else 40, lr=lr)
-        plan = Attack(attacker=attacker, rate=0.2, targets=targets).plan(dataset, VICTIM)
-        attacked = plan.run(dataset)
+        plan = planned(attacker, dataset, VICTIM, rate=None if targets else 0.2, targets=targets)
+        attacked = plan.run()
         differs = (victim.predict(attacked.graph) != victim.predict())[0]
-        changed[lr] = differs.sum() if targets is None else differs[plan.targets].sum()
-        assert attacked.queries > attacker.episodes
+        changed[lr] = differs.sum() if targets is None else differs[plan.targets.nodes].sum()
+        assert attacked.found.queries > attacker.episodes
     assert changed[0.01] > changed[0]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 """PEEGA and Metattack against dense autograd. Ties make sequences differ, so each flip's score is compared."""
 
 import pytest
@@ -10,13 +12,14 @@ from graphsiege.attacks.engine import best, embedding
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.meta_approx import MetaApprox
 from graphsiege.attacks.metattack import Metattack
-from graphsiege.attacks.objectives.meta import MetaObjective, confidence_gradient, initial_weights
+from graphsiege.attacks.objectives.meta import MetaObjective, initial_weights
 from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.peega_parallel import ParallelObjective, PeegaParallel
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
 from tests.helpers import generated, in_double, knowledge_of, without_features
 
@@ -156,7 +159,7 @@ def assert_gradient(pairs, adjacency, scores):
 @pytest.mark.parametrize("train", [torch.arange(9), torch.arange(60)], ids=["kernel", "more rows than features"])
 def test_whole_meta_gradient_after_100_steps(dataset, train):
     graph, labels = dataset.graph, one_hot(dataset.labels).double()
-    outer = confidence_gradient(labels, torch.arange(70))
+    outer = Goal(torch.arange(70)).confidence_gradient(labels)
     objective = MetaObjective(Snapshot.of(graph), train, labels[train], outer, hidden=16, descent=Descent(), seed=0)
     first, second = initial_weights(labels, (24, 16, 3), 0, 5)
     loss = dense.meta_loss(train, dataset.labels, lambda z: -(z.softmax(1) * labels).sum(1).mean(), first, second)
@@ -202,4 +205,4 @@ def test_search_stops_at_the_first_score_that_is_not_finite(small):
     graph = small.graph
     huge = small.with_graph(Graph.build(graph.edges, 150, graph.x.with_values(graph.x.values * 1e30)))
     with pytest.raises(InputError, match="not finite"):
-        Metattack(lam=1).attack(knowledge_of(Metattack(), huge), 5, FREE, 0)
+        Metattack(lam=1).attack(knowledge_of(Metattack(), replace(huge, scaling="none")), 5, FREE, 0)

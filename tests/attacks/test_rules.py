@@ -4,10 +4,12 @@ import pytest
 import torch
 
 from graphsiege.attacks.check import checked_apply
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.errors import ContractError
 from graphsiege.graph.constraints import Constraints
+from graphsiege.graph.dataset import Dataset, Split
 from graphsiege.graph.flips import Flips
 from tests.helpers import graph_of
 
@@ -17,7 +19,7 @@ PATH = graph_of([[0, 1], [1, 2], [2, 3]], 5, [[1, 0.5], [0, 1], [1, 1], [0, 0], 
 @pytest.mark.parametrize(
     ("edges", "features", "constraints", "message"),
     [
-        ([[0, 2], [0, 3], [0, 4]], [], {}, "cost 3, and the budget is 2"),
+        ([[0, 2], [0, 3], [0, 4]], [], {}, "costs 3, and the budget is 2"),
         ([[1, 1]], [], {}, "self-loop"),
         ([[0, 2], [2, 0]], [], {}, "flips twice"),
         ([[0, 5]], [], {}, "node does not exist"),
@@ -35,7 +37,7 @@ PATH = graph_of([[0, 1], [1, 2], [2, 3]], 5, [[1, 0.5], [0, 1], [1, 1], [0, 0], 
 def test_the_gate_refuses(edges, features, constraints, message):
     flips = Flips(*(torch.tensor(part, dtype=torch.long).view(-1, 2) for part in (edges, features)))
     with pytest.raises(ContractError, match=message):
-        checked_apply(PATH, flips, 2, Constraints(**constraints))
+        checked_apply(Dataset(PATH, torch.arange(5) % 2, Split.of([0], [1], [2])), flips, 2, Constraints(**constraints))
 
 
 def likelihood_ratio(before, after):
@@ -80,7 +82,7 @@ def test_degree_test_equals_the_formula(small, monkeypatch):
 def test_an_attacker_gets_only_what_it_declares(small):
     knowledge = Knowledge.granted(ThreatModel(features=False), small)
     assert knowledge.graph.has_identity_features
-    for part in ("train", "task", "labels", "oracle", "victim"):
+    for part in ("train", "task", "labels", "oracle", "victim", "predictor"):
         with pytest.raises(ContractError, match="threat model"):
             getattr(knowledge, part)
     assert not len(Knowledge.granted(ThreatModel(labels="train"), small).task.val_labels)

@@ -7,7 +7,7 @@ from graphsiege.analysis.specs import FigureSpec, TableSpec
 from graphsiege.cli.config import build_job, new_record
 from graphsiege.cli.grids import expand
 from graphsiege.cli.main import shipped
-from graphsiege.pipeline.tuning import candidates
+from graphsiege.defenses.tuning import candidates
 from graphsiege.store.record import Record, job_folders
 from tests.helpers import ATTACKERS, DEFENDERS, QUICK, command, configured, options
 

@@ -32,7 +32,7 @@ def test_public_graphs_have_deeprobusts_sizes(public_data, name, sizes, split, b
     graph = dataset.graph
     assert (graph.num_nodes, graph.num_edges, graph.num_features, dataset.num_classes) == sizes
     assert (len(dataset.split.train), len(dataset.split.val), len(dataset.split.test)) == split
-    assert budget_for(0.1, graph) == budget
+    assert budget_for(0.1, graph.num_edges) == budget
 
 
 def test_blogcatalog(public_data):

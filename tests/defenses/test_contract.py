@@ -32,7 +32,7 @@ def test_contract(small, name):
         alone = defender.fit(other.task(), runs=1, seed=1).log_probabilities()
     assert_close(alone[:, 0], beliefs[:, 0], atol=2e-3, rtol=0)
 
-    if defender.inductive:
+    if defender.predicts_on_other_graphs:
         assert_close(model.log_probabilities(Flips().apply(graph)), beliefs, atol=1e-4, rtol=0)
         moved = not torch.equal(model.log_probabilities(Flips(graph.edges[::3]).apply(graph)), beliefs)
         assert moved == (name != "mlp")

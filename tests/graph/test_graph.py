@@ -33,7 +33,7 @@ def test_normalisation_equals_pygs(small):
 
 @pytest.mark.parametrize(("rate", "budget"), [(0.05, 5), (0.29, 29), (0.57, 57), (0.15000000000000002, 15), (0.019, 1)])
 def test_budget_is_free_of_float_error(rate, budget):
-    assert budget_for(rate, graph_of([[0, node] for node in range(1, 101)], 101)) == budget
+    assert budget_for(rate, 100) == budget
 
 
 def test_flips_apply_and_are_recovered_by_comparison():

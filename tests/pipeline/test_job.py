@@ -28,12 +28,10 @@ GCN = Gcn(epochs=15)
 
 @pytest.fixture
 def run(small, tmp_path):
-    def job(attacker=None, rate=0.1, folder="job", mode=None, targets=None, **settings):
+    def job(attacker=None, rate=None, folder="job", mode=None, targets=None, **settings):
         attack = Attack(attacker=attacker or Peega(), rate=rate, mode=mode, targets=targets)
         settings = {"dataset": small, "defender": GCN, "runs": 2, "cache_dir": tmp_path / "cache"} | settings
-        Job(attack=attack, **settings).run(
-            tmp_path / folder, Record(status="failed", dataset="d", attacker="a", defender="b")
-        )
+        Job(attack=attack, **settings).run(tmp_path / folder)
         return Record.load(tmp_path / folder)
 
     return job
@@ -95,7 +93,7 @@ def test_precomputed_spends_what_its_file_holds(run, small, tmp_path):
     made = run(RandomFlips(), 0.2, "made")
     sp.save_npz(tmp_path / "adj.npz", stored_flips(tmp_path / "made").apply(small.graph).adjacency.to_scipy())
     for path in (tmp_path / "made/flips.npz", tmp_path / "adj.npz"):
-        record = run(Precomputed(path=path), 0.01)
+        record = run(Precomputed(path=path))
         assert (record.rate, record.edge_flips, record.test_accuracy) == (0.2, 75, made.test_accuracy)
         other_split = replace(small, split=draw_split(small.labels, 1), has_own_split=False)
         assert "split" in run(Precomputed(path=path), dataset=other_split).reason
@@ -116,9 +114,8 @@ def test_tuning_follows_validation_accuracy_alone(run, small):
     assert record.tuning["grid"] == grid and len(scores) == 4 and np.mean(record.val_accuracy) == max(scores)
     assert record.tuning["choice"] == {"lr": 0.05, "cleaner.threshold": 0.0}
     scrambled = replace(small, labels=small.labels.index_fill(0, small.split.test, 0))
-    assert (
-        run(NoAttack(), defender=GCN.replace(cleaner=Jaccard()), tuning=grid, dataset=scrambled).tuning == record.tuning
-    )
+    again = run(NoAttack(), defender=GCN.replace(cleaner=Jaccard()), tuning=grid, dataset=scrambled)
+    assert again.tuning["trials"] == record.tuning["trials"]
 
 
 def test_targets_are_chosen_and_reported(run, small, tmp_path):

@@ -87,7 +87,7 @@ def test_fused_dropout_has_the_true_gradient(small):
 def test_a_loss_that_is_not_finite_is_an_error(small):
     graph = replace(small.graph, x=small.graph.x.with_values(small.graph.x.values * 3e38))
     with pytest.raises(InputError, match="not finite"):
-        Gcn().fit(small.task(graph))
+        Gcn().fit(replace(small, scaling="none").task(graph))
 
 
 def test_ctrl_c_comes_through_lightning(small, monkeypatch):

@@ -1,5 +1,6 @@
 """Measurements of graphs, flips and predictions. They may read every label; unlabelled nodes are left out."""
 
+import math
 from typing import Any
 
 import torch
@@ -9,8 +10,11 @@ from torch.nn.functional import normalize, one_hot
 from graphsiege.data.check import homophily
 from graphsiege.data.names import class_names
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph, pair_keys
+from graphsiege.metrics.accuracy import Accuracy
+from graphsiege.metrics.counted import count_outcomes
+from graphsiege.metrics.macro_f1 import MacroF1
+from graphsiege.metrics.metric import Metric
 
 # Past this, the table of label similarities would be most of a record.
 MAX_COMPARED_CLASSES = 50
@@ -20,9 +24,9 @@ def _share(mask: Tensor) -> float | None:
     return mask.double().mean().item() if len(mask) else None
 
 
-def flip_kinds(clean: Graph, flips: Flips, labels: Tensor) -> dict[str, int]:
-    """Edge flips by whether they add or delete, within or across classes (Fig. 2)."""
-    ends, deleted = labels[flips.edges], clean.has_edges(flips.edges)
+def flip_kinds(attacked: Dataset, edges: Tensor) -> dict[str, int]:
+    """Flipped pairs by whether they add or delete, within or across classes (Fig. 2)."""
+    ends, deleted = attacked.labels[edges], ~attacked.graph.has_edges(edges)
     known, same = (ends >= 0).all(1), ends[:, 0] == ends[:, 1]
     actions = {"add": ~deleted, "delete": deleted}
     relations = {"same": known & same, "different": known & ~same, "unlabelled": ~known}
@@ -37,7 +41,7 @@ def label_similarity(graph: Graph, labels: Tensor, num_classes: int) -> list[lis
     return (means @ means.T).tolist()
 
 
-def graph_statistics(dataset: Dataset, attacked: Graph, flips: Flips) -> dict[str, Any]:
+def graph_statistics(dataset: Dataset, attacked: Dataset, flipped: Tensor) -> dict[str, Any]:
     graph, labels, split = dataset.graph, dataset.labels, dataset.split
     statistics = {
         "nodes": graph.num_nodes,
@@ -49,35 +53,33 @@ def graph_statistics(dataset: Dataset, attacked: Graph, flips: Flips) -> dict[st
         "val_nodes": len(split.val),
         "test_nodes": len(split.test),
         "clean_homophily": homophily(graph, labels),
-        "homophily": homophily(attacked, labels),
-        "flip_kinds": flip_kinds(graph, flips, labels),
-        "flips_at_training_nodes": _share(torch.isin(flips.edges, split.train).any(1)),
+        "homophily": homophily(attacked.graph, attacked.labels),
+        "flip_kinds": flip_kinds(attacked, flipped),
+        "flips_at_training_nodes": _share(torch.isin(flipped, split.train).any(1)),
     }
     if dataset.num_classes <= MAX_COMPARED_CLASSES:
-        statistics["label_similarity"] = label_similarity(attacked, labels, dataset.num_classes)
+        statistics["label_similarity"] = label_similarity(attacked.graph, attacked.labels, dataset.num_classes)
     return statistics
 
 
-def accuracy(predictions: Tensor, labels: Tensor, nodes: Tensor) -> list[float]:
-    """Of each run, from predictions [runs, all nodes]."""
-    return (predictions[:, nodes] == labels[nodes]).double().mean(1).tolist()
+def recalls(scores: Tensor, dataset: Dataset) -> list[float | None]:
+    """Of each class on the test nodes, as a mean over the runs."""
+    test = dataset.split.test
+    by_class = count_outcomes(scores[test], dataset.labels[test]).recalls.mean(0).tolist()
+    return [None if math.isnan(recall) else recall for recall in by_class]
 
 
-def class_statistics(predictions: Tensor, dataset: Dataset) -> dict[str, Any]:
-    """On the test nodes. Macro-F1 averages over the classes that occur there."""
-    truth, guesses = dataset.labels[dataset.split.test], predictions[:, dataset.split.test]
-
-    def counts(classes: Tensor) -> Tensor:
-        return torch.bincount(classes, minlength=dataset.num_classes).double()
-
-    support = counts(truth)
-    hits = torch.stack([counts(truth[guess == truth]) for guess in guesses])
-    f1 = 2 * hits / (support + torch.stack([counts(guess) for guess in guesses]))
-    recalls = (hits / support).mean(0).tolist()
+def class_statistics(scores: Tensor, dataset: Dataset, metric: Metric) -> dict[str, Any]:
+    """On the test nodes, from probabilities [nodes, runs, classes]."""
+    test = dataset.split.test
+    labels, shares = dataset.labels[test], scores.new_tensor(dataset.class_sizes) / sum(dataset.class_sizes)
+    # What a model scores that gives every node the same answer.
+    constant = shares.expand(len(test), 1, -1)
     return {
-        "macro_f1": f1[:, support > 0].mean(1).tolist(),
-        "recall": [recall if size else None for recall, size in zip(recalls, support, strict=True)],
-        "majority_accuracy": _share(truth == counts(dataset.labels[dataset.split.train]).argmax()),
+        "macro_f1": MacroF1()(scores[test], labels).tolist(),
+        "recall": recalls(scores, dataset),
+        "majority_accuracy": Accuracy()(constant, labels).item(),
+        "majority_score": metric(constant, labels).item(),
     }
 
 
@@ -87,20 +89,20 @@ def margins(probabilities: Tensor, labels: Tensor) -> Tensor:
     return probabilities.gather(2, true)[..., 0] - probabilities.scatter(2, true, -1).amax(2)
 
 
-def target_statistics(log_probabilities: Tensor, labels: Tensor, targets: Tensor) -> dict[str, Any]:
-    correct = (log_probabilities[targets].argmax(2) == labels[targets, None]).double()
+def target_statistics(scores: Tensor, labels: Tensor, targets: Tensor) -> dict[str, Any]:
+    accuracy = Accuracy()(scores[targets], labels[targets])
     return {
         "target_nodes": targets.tolist(),
-        "target_accuracy": correct.mean(0).tolist(),
-        "success_rate": (1 - correct.mean(0)).tolist(),
-        "target_margins": margins(log_probabilities[targets].exp(), labels[targets]).mean(1).tolist(),
+        "target_accuracy": accuracy.tolist(),
+        "success_rate": (1 - accuracy).tolist(),
+        "target_margins": margins(scores[targets], labels[targets]).mean(1).tolist(),
     }
 
 
-def detection_statistics(distrusted: Tensor, clean: Graph, flips: Flips) -> dict[str, Any]:
+def detection_statistics(distrusted: Tensor, attacked: Graph, flipped: Tensor) -> dict[str, Any]:
     """How well a defender's distrusted edges match those that the attacker added."""
-    added = pair_keys(flips.edges[~clean.has_edges(flips.edges)], clean.num_nodes)
-    flagged = pair_keys(distrusted, clean.num_nodes)
+    added = pair_keys(flipped[attacked.has_edges(flipped)], attacked.num_nodes)
+    flagged = pair_keys(distrusted, attacked.num_nodes)
     return {
         "distrusted_edges": len(flagged),
         "distrust_precision": _share(torch.isin(flagged, added)) if len(added) else None,

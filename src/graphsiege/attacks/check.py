@@ -1,58 +1,50 @@
-"""The one gate through which an attacker's flips reach a graph."""
+"""The one gate through which an attacker's perturbation reaches the data."""
+
+import math
 
 import torch
-from torch import Tensor
 
-from graphsiege.attacks.rules import Rules
-from graphsiege.errors import ContractError
+from graphsiege.attacks.threat import ThreatModel
+from graphsiege.graph.changes import Changes
 from graphsiege.graph.constraints import Constraints
-from graphsiege.graph.flips import Flips
-from graphsiege.graph.graph import Graph, pair_keys
-
-
-def _require(condition: Tensor | bool, problem: str) -> None:
-    if not condition:
-        raise ContractError(f"the flips are not valid: {problem}")
-
-
-def _distinct(keys: Tensor) -> bool:
-    return len(keys.unique()) == len(keys)
+from graphsiege.graph.dataset import Dataset
+from graphsiege.graph.perturbations.contract import Perturbation, require
+from graphsiege.graph.value_ranges import ValueRanges
+from graphsiege.numerics.memory import block_rows
 
 
 def checked_apply(
-    graph: Graph,
-    flips: Flips,
-    budget: float = float("inf"),
+    dataset: Dataset,
+    perturbation: Perturbation,
+    budget: float = math.inf,
     constraints: Constraints | None = None,
     feature_cost: float = 1.0,
-) -> Graph:
-    """The attacked graph, or a `ContractError` that says which rule the flips break."""
-    flips = flips.to(graph.device)
-    edges, entries = flips.edges, flips.features
-    for part in (edges, entries):
-        _require(part.dtype == torch.long and part.shape[1:] == (2,), "they must be [k, 2] int64 tensors")
-    nodes, columns = entries.T
-    touched = torch.cat([edges.flatten(), nodes])
-    _require(((touched >= 0) & (touched < graph.num_nodes)).all(), "a node does not exist")
-    _require(((columns >= 0) & (columns < graph.num_features)).all(), "a feature column does not exist")
-    _require((edges[:, 0] != edges[:, 1]).all(), "one is a self-loop")
-    _require(_distinct(pair_keys(edges, graph.num_nodes)), "a pair flips twice")
-    _require(_distinct(nodes * graph.num_features + columns), "a feature flips twice")
+    threat: ThreatModel | None = None,
+) -> tuple[Dataset, Changes]:
+    """The attacked data and how it differs, or a `ContractError` that says which rule is broken."""
+    require(isinstance(perturbation, Perturbation), f"it is a {type(perturbation).__name__}, and no Perturbation")
+    if perturbation.origin:
+        perturbation.origin.require(dataset)
+    perturbation = perturbation.to(dataset.graph.device)
+    perturbation.check(dataset, constraints or Constraints())
+    attacked = perturbation.applied_to(dataset)
+    changes = Changes.between(dataset, attacked)
+    spent = max(perturbation.cost(feature_cost), len(changes.edges))
+    require(spent <= budget, f"it costs {float(spent):g}, and the budget is {budget}")
+    require(not torch.isin(changes.labels, dataset.split.test).any(), "a test label changes")
+    require(attacked.graph.x.values.isfinite().all(), "a feature is not finite")
+    if threat and not threat.any_values:
+        _require_valid_values(dataset, attacked, changes)
+    return (attacked if changes else dataset), changes
 
-    rules = Rules(graph, constraints or Constraints())
-    _require(rules.allows(edges).all(), "an edge flip is against the constraints")
-    _require(rules.controlled[nodes].all(), "a feature changes at a node that the attacker does not control")
-    _require(rules.free_columns[columns].all(), "a fixed feature column changes")
-    if flips.values is None:
-        _require(rules.flippable_columns[columns].all(), "a feature column that is not binary flips")
-    else:
-        _require(flips.values.shape == nodes.shape, "there must be one new value for each feature entry")
-    rules.record(flips)
-    _require((rules.room >= 0).all(), "a node takes part in more flips than it may")
 
-    if not len(touched):
-        return graph
-    attacked = flips.apply(graph)
-    spent = Flips.between(graph, attacked).cost(feature_cost)
-    _require(spent <= budget, f"they cost {float(spent):g}, and the budget is {budget}")
-    return attacked
+def _require_valid_values(clean: Dataset, attacked: Dataset, changes: Changes) -> None:
+    x = attacked.graph.x
+    new_nodes = torch.arange(clean.graph.num_nodes, x.shape[0], device=x.device)
+    nodes = torch.cat([changes.features[:, 0].unique(), new_nodes])
+    if not len(nodes):
+        return
+    ranges, columns = ValueRanges.of(clean.graph.x), torch.arange(x.shape[1], device=x.device)
+    for some in nodes.split(block_rows(x.shape[1])):
+        rows = x.rows(some).dense
+        require(torch.equal(ranges.nearest(columns, rows), rows), "a feature gets a value that its column cannot have")

@@ -10,11 +10,12 @@ from torch.nn.functional import normalize
 from graphsiege.attacks.engine.embedding import require_thin_memory
 from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.objectives.meta import HOPS, MetaObjective, confidence_gradient, training_scale
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.objectives.meta import HOPS, MetaObjective, training_scale
 from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.peega import NodeChoice
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
@@ -55,13 +56,14 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
         return ThreatModel(split=self.nodes == "train")
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        knowledge = knowledge.scaled()
         graph, train = knowledge.graph, self.chosen_nodes(knowledge, seed)
         state = Snapshot.of(graph)
         require_thin_memory(state, len(train), HOPS, "cluster_meta")
         members, affinity = self.clusters(graph, state, seed)
-        others = knowledge.aimed_at(excluding=train if self.nodes == "train" else None)
+        goal = knowledge.goal.sparing(train) if self.nodes == "train" else knowledge.goal
         labels, likeness = ((MEMBERSHIP_SHARPNESS * affinity).softmax(1), affinity) if self.soft else (members, members)
-        outer = confidence_gradient(likeness, others, self.sharpness)
+        outer = goal.confidence_gradient(likeness, self.sharpness)
         x = graph.x.with_values(graph.x.values * training_scale(state.embed(train, HOPS)))
         objective = MetaObjective(
             Snapshot(state.looped, x, x.T),
@@ -72,7 +74,7 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
             descent=Descent(self.inner_steps),
             seed=seed,
         )
-        rows = train if knowledge.targets is None else torch.cat([train, others]).unique()
+        rows = torch.cat([train, goal.nodes]).unique() if goal.specific else train
         return self.search(objective, rows, Rules(graph, constraints), budget, seed)
 
     def clusters(self, graph: Graph, state: Snapshot, seed: int) -> tuple[Tensor, Tensor]:

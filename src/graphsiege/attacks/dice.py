@@ -5,9 +5,10 @@ from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.engine.sampling import draw_deletions, draw_pairs
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.surrogates import guessed_labels, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips

@@ -7,8 +7,9 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker, require_possible
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
@@ -98,7 +99,7 @@ class GfAttack(Attacker):
         return ThreatModel()
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
-        graph = knowledge.graph
+        graph = knowledge.scaled().graph
         rules = Rules(graph, constraints, singleton_filter=True, degree_test=self.degree_test)
         require_possible(budget, rules.possible_edge_flips())
         require_memory(

@@ -7,9 +7,9 @@ from torch import Tensor
 from graphsiege.attacks.engine.greedy import Objective
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.metattack import MetaAttacker
 from graphsiege.attacks.objectives.meta import HOPS, direct_factor, initial_weights
-from graphsiege.attacks.threat import Knowledge
 from graphsiege.graph.flips import Flips
 from graphsiege.numerics.memory import require_memory
 from graphsiege.settings import Share

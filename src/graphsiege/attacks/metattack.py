@@ -8,12 +8,14 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.engine.embedding import require_table_memory
 from graphsiege.attacks.engine.greedy import FlipKinds, GreedyAttacker, Objective
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.objectives.meta import HOPS, MetaObjective, cross_entropy_gradient
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.objectives.meta import HOPS, MetaObjective
 from graphsiege.attacks.objectives.surrogates import LinearGcn, guessed_labels, train_surrogate
 from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
+from graphsiege.graph.goal import Goal, cross_entropy_gradient
 from graphsiege.settings import DropoutRate, Share
 
 
@@ -42,11 +44,12 @@ class MetaAttacker(GreedyAttacker):
         labels = torch.zeros_like(task.graph.degree).index_copy(0, task.train, task.train_labels)
         if self.lam < 1:
             labels = guessed_labels(train_surrogate(LinearGcn(), task, seed), task)
-        others = knowledge.aimed_at(excluding=task.train)
-        weights = like.new_zeros(len(labels))
-        weights[others] += (1 - self.lam) / len(others)
-        weights[task.train] += self.lam / len(task.train)
-        return one_hot(labels, task.num_classes).to(like), weights
+        on_others = knowledge.goal.sparing(task.train).guessing(labels)
+        on_train = Goal(task.train, task.train_labels, balanced=on_others.balanced)
+        labels = labels.index_copy(0, on_others.nodes, on_others.known_labels)
+        one_hot_labels = one_hot(labels, task.num_classes).to(like)
+        others, train = (goal.weights_of_all(one_hot_labels) for goal in (on_others, on_train))
+        return one_hot_labels, (1 - self.lam) * others + self.lam * train
 
 
 class Metattack(MetaAttacker):

@@ -11,10 +11,11 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.attacker import Access, Attacker
 from graphsiege.attacks.engine.greedy import Move, as_flips
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.nettack import CoOccurrence, logits_after_flips
 from graphsiege.attacks.objectives.surrogates import LinearGcn, gcn_layers, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.constraints import Constraints
@@ -66,7 +67,9 @@ class Nettack(Attacker):
         return as_flips(search.moves, knowledge.graph.device)
 
     def search(self, knowledge: Knowledge, constraints: Constraints, seed: int) -> "NettackSearch":
+        binary_columns, knowledge = knowledge.graph.binary_columns, knowledge.scaled()
         rules = Rules(knowledge.graph, constraints, singleton_filter=True, degree_test=self.degree_test)
+        rules.flippable_columns &= binary_columns
         if not self.edges and not (self.features and rules.flippable_columns.any()):
             raise NotApplicable("edges are switched off, and no feature can flip")
         model = train_surrogate(SURROGATE, knowledge.task, seed)

@@ -10,8 +10,9 @@ from graphsiege.attacks.engine.embedding import EmbeddingTable, require_table_me
 from graphsiege.attacks.engine.greedy import GreedyAttacker
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.peega import PeegaLoss
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.flips import Flips
 from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.randomness import generator, sample_indices
@@ -40,8 +41,8 @@ class PeegaSettings(NodeChoice):
     """Hops of the surrogate Â^depth X."""
 
     def objective_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
-        """Whose embeddings to move."""
-        return self.chosen_nodes(knowledge, seed) if knowledge.targets is None else knowledge.targets
+        """Whose embeddings to move: those of the scored nodes, if the goal names them."""
+        return knowledge.goal.nodes if knowledge.goal.specific else self.chosen_nodes(knowledge, seed)
 
     def loss(self, knowledge: Knowledge, state: Snapshot, nodes: Tensor) -> PeegaLoss:
         p = self.p if self.p != "auto" else 1 if knowledge.graph.has_identity_features else 2

@@ -10,10 +10,11 @@ from graphsiege.attacks.engine.embedding import require_thin_memory, thin_factor
 from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.peega import PeegaLoss
 from graphsiege.attacks.peega import PeegaSettings
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 
@@ -42,6 +43,7 @@ class PeegaParallel(RoundsAttacker, PeegaSettings):
         return graph.degree.argsort(stable=True)[: max(1, round(self.sample_share * graph.num_nodes))].sort().values
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        knowledge = knowledge.scaled()
         state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
         require_thin_memory(state, len(nodes), self.depth, "peega_parallel")
         objective = ParallelObjective(state, self.loss(knowledge, state, nodes), nodes, self.depth)

@@ -8,9 +8,10 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.engine.projected import ProjectedSearch
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.objectives.gcn import GcnObjective, LossName
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.objectives.gcn import GcnObjective
 from graphsiege.attacks.objectives.surrogates import gcn_layers, guessed_labels, train_surrogate
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
@@ -23,9 +24,12 @@ class Pgd(Attacker):
 
     default_steps: ClassVar[dict[str, float]] = {"ce": 200.0, "cw": 0.1}
 
-    loss: LossName = "ce"
+    loss: Literal["ce", "cw"] = "ce"
     nodes: Literal["train", "all"] = "train"
-    """Whose loss to raise. Outside the training set the labels are the GCN's own. Targets take their place."""
+    """Whose loss to raise. Outside the training set the labels are the GCN's own.
+
+    Under evasion, or with targets or a hidden class, it is that of the nodes that are scored.
+    """
     epochs: PositiveInt = 200
     step_size: PositiveFloat | None = None
     """Step t is this over sqrt(t + 1). None: the default for the loss."""
@@ -40,11 +44,12 @@ class Pgd(Attacker):
         return lambda state: None
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        knowledge = knowledge.scaled()
         task, search = knowledge.task, ProjectedSearch(knowledge.graph, constraints, budget)
         require_possible(budget, search.rules.possible_edge_flips())
         model = train_surrogate(Gcn(), task, seed)
-        nodes = task.train if self.nodes == "train" and knowledge.targets is None else knowledge.aimed_at()
-        objective = GcnObjective(gcn_layers(model), nodes, guessed_labels(model, task), self.loss)
+        goal = knowledge.goal.preferring(task.train) if self.nodes == "train" else knowledge.goal
+        objective = GcnObjective(gcn_layers(model), goal.guessing(guessed_labels(model, task)), self.loss)
         update, size = self.model_update(objective, seed), self.step_size or self.default_steps[self.loss]
         with progress(type(self).__name__, self.epochs, "step") as bar:
             for epoch in range(self.epochs):

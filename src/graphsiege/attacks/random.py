@@ -1,11 +1,12 @@
 """The random control."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.engine.sampling import draw_deletions, draw_pairs
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.numerics.randomness import generator
@@ -13,6 +14,8 @@ from graphsiege.numerics.randomness import generator
 
 class RandomFlips(Attacker):
     """Uniformly chosen flips: the harm that any change of this size does."""
+
+    follows_direction: ClassVar[bool] = True
 
     action: Literal["add", "remove", "flip"] = "add"
 

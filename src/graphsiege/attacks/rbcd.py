@@ -10,9 +10,10 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graphsiege.attacks.attacker import Access, Attacker, require_possible
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
@@ -48,7 +49,7 @@ class BlockAttacker(Attacker):
     block_size: PositiveInt = 250_000
     epochs: PositiveInt = 125
     nodes: Literal["all", "train"] = "all"
-    """Whose loss to raise. Targets take their place."""
+    """Whose loss to raise. Under evasion, or with targets or a hidden class, it is that of the scored nodes."""
 
     @property
     def threat(self) -> ThreatModel:
@@ -63,6 +64,7 @@ class BlockAttacker(Attacker):
         """PyG's attack. Options that it does not name would go into a dictionary that all its instances share."""
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        knowledge = knowledge.scaled()
         graph, task = knowledge.graph, knowledge.task
         if unmet := constraints.replace(fixed_features=()).changed():
             raise NotApplicable(f"PyG's search cannot obey the constraint '{next(iter(unmet))}'")
@@ -74,7 +76,9 @@ class BlockAttacker(Attacker):
 
         surrogate = train_surrogate(Gcn(), task, seed)
         layers, labels = gcn_layers(surrogate), guessed_labels(surrogate, task)
-        nodes = task.train if self.nodes == "train" and knowledge.targets is None else knowledge.aimed_at()
+        goal = knowledge.goal.preferring(task.train) if self.nodes == "train" else knowledge.goal
+        # PyG computes its own margin loss, for the goal's nodes and labels.
+        nodes, labels = goal.nodes, labels.index_copy(0, goal.nodes, goal.guessing(labels).known_labels)
         # PyG makes some tensors on the default device.
         with seeded_globally(seed, graph.device), graph.device, torch.enable_grad():
             search = self.search(library, FrozenGcn(layers), budget)

@@ -1,22 +1,20 @@
 """Which flips are still allowed during a search. Every search asks here, so every attacker obeys the same."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from graphsiege.attacks.engine.degree_test import passes_degree_test
-from graphsiege.errors import InputError
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.graph import Graph, pair_keys
+from graphsiege.graph.graph import Graph
+from graphsiege.graph.permissions import Permissions
 
-UNLIMITED = 2**40
 CANDIDATES_AT_ONCE = 4096
 
 
-class Rules:
+class Rules(Permissions):
     """Constraints on a clean graph, the attacker's own filters, and the flips made so far. Nothing flips twice."""
 
     def __init__(
@@ -27,34 +25,12 @@ class Rules:
         singleton_filter: bool = False,
         degree_test: bool = False,
     ) -> None:
-        self.graph = graph
-        self.constraints = constraints
+        super().__init__(graph, constraints)
         self.singleton_filter = singleton_filter
         self.degree_test = degree_test
         self.degree = graph.degree.clone()
         self.reference_degree = graph.degree
-        self.room = torch.full_like(self.degree, constraints.max_per_node or UNLIMITED)
-        self.controlled = torch.full_like(self.degree, constraints.controlled is None, dtype=torch.bool)
-        self.controlled[self._indices(constraints.controlled or ())] = True
-        self.has_quota = torch.zeros_like(self.controlled)
-        if constraints.quotas:
-            nodes = self._indices([node for node, _ in constraints.quotas])
-            self.room[nodes] = self.room[nodes].minimum(nodes.new_tensor([n for _, n in constraints.quotas]))
-            self.has_quota[nodes] = True
-            self.controlled &= self.has_quota
-        self.room[self._indices(constraints.untouchable)] = 0
-        self.closed_pairs = self._indices(constraints.protected).view(-1, 2)
         self.closed_entries = self.closed_pairs[:0]
-        self.free_columns = torch.ones_like(graph.binary_columns)
-        self.free_columns[self._indices(constraints.fixed_features, graph.num_features, "feature column")] = False
-        self.flippable_columns = self.free_columns & graph.binary_columns
-
-    def _indices(self, values: Sequence, size: int | None = None, kind: str = "node") -> Tensor:
-        size = size or self.graph.num_nodes
-        indices = torch.tensor(values, dtype=torch.long, device=self.graph.device)
-        if indices.numel() and indices.max() >= size:
-            raise InputError(f"the constraints name {kind} {int(indices.max())}, but there are only {size}")
-        return indices
 
     @property
     def active(self) -> Tensor:
@@ -64,9 +40,12 @@ class Rules:
     def possible_edge_flips(self) -> int:
         """How many pairs can flip at most."""
         size, own = self.graph.num_nodes, int(self.controlled.sum())
-        pairs = math.comb(size, 2) - math.comb(size - own, 2)
+        if self.graph.directed:
+            pairs, own_edges = own * (size - 1), self.controlled[self.graph.edges[:, 0]]
+        else:
+            pairs, own_edges = math.comb(size, 2) - math.comb(size - own, 2), self.controlled[self.graph.edges].any(1)
         if self.constraints.add_only:
-            pairs -= int(self.controlled[self.graph.edges].any(1).sum())
+            pairs -= int(own_edges.sum())
         room = self.room.clamp(max=size)
         return min(pairs, int(room[self.controlled].sum()), int(room.sum()) // 2)
 
@@ -75,16 +54,7 @@ class Rules:
 
     def allows(self, pairs: Tensor) -> Tensor:
         """Which of the pairs [k, 2] may flip next."""
-        return self._within_constraints(pairs) & self._passes_filters(pairs)
-
-    def _within_constraints(self, pairs: Tensor) -> Tensor:
-        """A pair that fails this fails it for good."""
-        size = self.graph.num_nodes
-        allowed = (pairs[:, 0] != pairs[:, 1]) & self.controlled[pairs].any(1) & (self.room[pairs] > 0).all(1)
-        allowed &= ~torch.isin(pair_keys(pairs, size), pair_keys(self.closed_pairs, size))
-        if self.constraints.quotas:
-            allowed &= ~self.has_quota[pairs].all(1)
-        return allowed & ~self.graph.has_edges(pairs) if self.constraints.add_only else allowed
+        return self.permits(pairs) & self._passes_filters(pairs)
 
     def _passes_filters(self, pairs: Tensor) -> Tensor:
         """These depend on the degrees at the moment."""
@@ -149,9 +119,8 @@ class Rules:
 
     def undo(self, pairs: Tensor) -> None:
         """Takes recorded edge flips back. Those pairs may flip again."""
-        size = self.graph.num_nodes
         self._count(pairs, -1)
-        self.closed_pairs = self.closed_pairs[~torch.isin(pair_keys(self.closed_pairs, size), pair_keys(pairs, size))]
+        self.closed_pairs = self.closed_pairs[~torch.isin(self.graph.keys(self.closed_pairs), self.graph.keys(pairs))]
 
     def _count(self, pairs: Tensor, sign: int) -> None:
         ends, change = pairs.flatten(), 1 - 2 * self.graph.has_edges(pairs)
@@ -162,7 +131,7 @@ class Rules:
         """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""
         taken, busy = [pairs.new_empty(0)], torch.zeros_like(self.controlled)
         for pool in torch.arange(len(pairs), device=pairs.device).split(max(limit, CANDIDATES_AT_ONCE)):
-            while limit and len(pool := pool[self._within_constraints(pairs[pool]) & ~busy[pairs[pool]].any(1)]):
+            while limit and len(pool := pool[self.permits(pairs[pool]) & ~busy[pairs[pool]].any(1)]):
                 # Pairs that share no node with an earlier one cannot affect each other, but for the degree test.
                 window = pool[: 1 if self.degree_test else limit]
                 ready = self._first_at_both_ends(pairs, window)

@@ -12,7 +12,7 @@ _METHOD_SETTING = re.compile(r"^(attacker|defender|dataset|targets)\.[\w.]+=")
 _PYTHON_NONE = re.compile(r"^(split_seed|mode)=None$")
 # Hydra takes only words for a group's options, and fails with a traceback on anything else.
 _NOT_A_WORD = re.compile(
-    r"^(dataset|attacker|defender|cleaner|rate|targets|tuning|trainer|logger|launcher|experiment)"
+    r"^(dataset|attacker|defender|cleaner|metric|rate|targets|tuning|trainer|logger|launcher|experiment)"
     r"=((?i:null|true|false|nan|inf)|[\d.]+)$"
 )
 

@@ -35,7 +35,7 @@ def new_record(config: DictConfig, choices: Mapping[str, Any]) -> Record:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(config_problem(error)) from None
-    _require_blocks(plain, ("constraints", "tuning"))
+    _require_blocks(plain, ("constraints", "goal", "tuning"))
     _require_blocks(plain["tuning"], ("grid", "grids"), "tuning.")
     _require_blocks(plain["tuning"]["grids"], plain["tuning"]["grids"], "tuning.grids.")
     plain["work_dir"] = str(Path.cwd())
@@ -69,7 +69,7 @@ def build_job(record: Record, job_number: int = 0) -> Job:
     import torch
 
     from graphsiege.pipeline.attack import Attack
-    from graphsiege.pipeline.job import Job
+    from graphsiege.pipeline.job import Job, Names
     from graphsiege.pipeline.limits import Limits
     from graphsiege.store.cache import default_cache_dir
 
@@ -84,6 +84,8 @@ def build_job(record: Record, job_number: int = 0) -> Job:
     attack = Attack(
         attacker=_built(config["attacker"]),
         rate=config["rate"]["value"],
+        budget=config.get("budget"),
+        hide=config.get("goal", {}).get("hide"),
         seed=config["attack_seed"],
         mode=config["mode"],
         limits=Limits(**config["constraints"]),
@@ -95,6 +97,8 @@ def build_job(record: Record, job_number: int = 0) -> Job:
         dataset=_built(config["dataset"]),
         attack=attack,
         defender=_built(config["defender"]),
+        metric=_built(config.get("metric", {"_target_": "graphsiege.metrics.accuracy.Accuracy"})),
+        inductive=config.get("inductive", False),
         runs=config["runs"],
         model_seed=config["model_seed"],
         split_seed=config["split_seed"],
@@ -104,4 +108,6 @@ def build_job(record: Record, job_number: int = 0) -> Job:
         data_dir=config["data_dir"],
         cache_dir=(config["cache_dir"] or default_cache_dir()) if config["cache"] else None,
         export=export,
+        names=Names(dataset=record.dataset, attacker=record.attacker, defender=record.defender),
+        config=config,
     )

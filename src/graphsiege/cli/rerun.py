@@ -64,8 +64,7 @@ def rerun(old: Record, folder: Path, data_dir: Path | None) -> Record:
     home = Path(config["work_dir"]) if Path(config["work_dir"]).is_dir() else Path.cwd()
     sys.path += [str(home)] * (str(home) not in sys.path)
     with contextlib.chdir(home):
-        run_job(new, folder, None)
-    return new
+        return run_job(new, folder, None)
 
 
 def main() -> None:

@@ -9,20 +9,21 @@ from omegaconf import DictConfig
 from graphsiege.analysis.console import job_summary
 from graphsiege.cli.config import build_job, new_record
 from graphsiege.cli.exits import clean_exit
-from graphsiege.cli.tracking import tracked_job
+from graphsiege.cli.tracking import tracked
 from graphsiege.errors import GraphsiegeError
-from graphsiege.store.failure import record_failure
+from graphsiege.store.failure import failed
 from graphsiege.store.record import Record
 
 
-def run_job(record: Record, folder: Path, group: str | None, job_number: int = 0) -> None:
-    """Runs what the record's config describes. Whatever goes wrong ends up in the saved record."""
+def run_job(planned: Record, folder: Path, group: str | None, job_number: int = 0) -> Record:
+    """Runs what the planned record's config describes. Whatever goes wrong ends up in the saved record."""
     try:
-        job = build_job(record, job_number)
-        with tracked_job(record, folder, group) as logger:
-            job.run(folder, record, logger)
+        job = build_job(planned, job_number)
+        return tracked(lambda logger: job.run(folder, logger), planned, folder, group)
     except Exception as error:
-        record_failure(record, folder, error)
+        record = failed(planned, folder, error)
+        record.save(folder)
+        return record
 
 
 def run_hydra_job(config: DictConfig) -> None:
@@ -33,7 +34,7 @@ def run_hydra_job(config: DictConfig) -> None:
         return
     # Hydra would put the whole command line in front of an error that passes through it.
     with clean_exit():
-        run_job(record := new_record(config, choices), folder, None)
+        record = run_job(new_record(config, choices), folder, None)
         if record.status == "failed":
             raise GraphsiegeError(record.reason)
     print(job_summary(record))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, stdev
@@ -53,8 +53,8 @@ def metrics(record: Record) -> dict[str, Any]:
     """A job's results as flat numbers. The dashboard is built on these names."""
     found = record.model_dump(include={"status", "reason", "budget", "edge_flips", "feature_flips"})
     found |= record.model_dump(include={"attack_seconds", "attack_cached", "train_seconds", "job_cached"})
-    for name, values in (("test_accuracy", record.test_accuracy), ("val_accuracy", record.val_accuracy)):
-        if values:
+    for name in ("test_score", "clean_score", "val_score", "test_accuracy", "val_accuracy"):
+        if values := getattr(record, name):
             found |= {f"{name}_mean": fmean(values), f"{name}_std": stdev(values) if len(values) > 1 else 0.0}
     for name, value in flattened(record.statistics).items():
         if isinstance(value, int | float):
@@ -62,26 +62,25 @@ def metrics(record: Record) -> dict[str, Any]:
     return found
 
 
-@contextmanager
-def tracked_job(record: Record, folder: Path, group: str | None) -> Iterator[Logger | None]:
-    """A logger for the training curves. The record and the flips are logged when the block ends."""
-    settings = record.config["logger"]
+def tracked(run_job: Callable[[Logger | None], Record], planned: Record, folder: Path, group: str | None) -> Record:
+    """Runs a job with a logger for its training curves, and then logs its record and its flips."""
+    settings = planned.config["logger"]
     if not settings:
-        yield None
-        return
-    flat = {"dataset", "attacker", "defender", "rate", "mode", "generated"}
-    name = f"{record.dataset}-{record.attacker}-{record.defender}-{record.rate:g}"
-    config = record.model_dump(include=flat) | {"cfg": record.config}
-    with _run(settings, folder, name=name, group=group, job_type="job", config=config) as run:
+        return run_job(None)
+    flat = {"dataset", "attacker", "defender", "rate", "mode", "metric", "generated"}
+    config = planned.model_dump(include=flat) | {"cfg": planned.config}
+    with _run(settings, folder, group=group, job_type="job", config=config) as run:
         from pytorch_lightning.loggers import WandbLogger
 
         run.define_metric("curves/*", step_metric="trainer/global_step")
-        yield WandbLogger(experiment=run)
+        record = run_job(WandbLogger(experiment=run))
         # A file of flips brings its own rate, and an attacker its own mode.
+        run.name = f"{record.dataset}-{record.attacker}-{record.defender}-{record.rate or 0:g}"
         run.config.update(record.model_dump(include=flat), allow_val_change=True)
         run.log(metrics(record))
         if record.status == "ok" and (record.edge_flips or record.feature_flips):
             _log_file(run, folder / "flips.npz", "flips")
+    return record
 
 
 def _log_file(run: Any, path: Path, kind: str) -> None:

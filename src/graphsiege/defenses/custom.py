@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +52,9 @@ class ModuleNetwork(Network):
 class Custom(Defender, ViewSettings):
     """Any module that maps `(x, edge_index)` to logits or log-probabilities. Its runs train one after another."""
 
+    # Alone, a run works with any optimiser and any module, and copies would share nothing anyway.
+    runs_alone: ClassVar[bool] = True
+
     model: Callable[..., Any]
     """A function or class that makes the module, or a module, which is copied and has its layers reset."""
     size_arguments: tuple[str, str] | tuple[()] = ("in_channels", "out_channels")
@@ -97,7 +100,3 @@ class Custom(Defender, ViewSettings):
 
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         return self.optimizer(parameters) if self.optimizer else super().make_optimizer(parameters)
-
-    def bytes_per_run(self, task: Task, inputs: ModuleInputs) -> float:
-        # Alone, a run works with any optimiser and any module, and copies would share nothing anyway.
-        return float("inf")

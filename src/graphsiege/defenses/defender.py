@@ -9,8 +9,9 @@ from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.settings import Settings
 from graphsiege.training.batches import TaskDataModule
-from graphsiege.training.fit import Model, fit
+from graphsiege.training.fit import TrainedRuns, fit
 from graphsiege.training.module import DefenderModule
+from graphsiege.training.predictor import Predictor
 from graphsiege.training.trainable import Trainable
 from graphsiege.training.trainer import TrainerOptions
 
@@ -25,11 +26,20 @@ class Cleaner(Settings):
 class Defender(Trainable):
     """A model under attack. A subclass gives `inputs` and `network`."""
 
-    inductive: ClassVar[bool] = True
-    """Whether it can predict on another graph than it was trained on, as evasion requires."""
+    predicts_on_other_graphs: ClassVar[bool] = True
+    """Evasion and inductive evaluation require it."""
+    learns_from_validation: ClassVar[bool] = False
+    """It uses validation labels for more than the choice of epoch, so its validation score flatters it."""
+    independent_runs: ClassVar[bool] = True
+    """False if its runs share something random, so that their spread understates the noise."""
     module: ClassVar[type[DefenderModule]] = DefenderModule
 
     cleaner: Cleaner | None = None
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether `fit` only loads weights."""
+        return False
 
     @abstractmethod
     def inputs(self, graph: Graph) -> Any:
@@ -41,7 +51,7 @@ class Defender(Trainable):
     def prepare(self, graph: Graph) -> Any:
         return self.inputs(self.cleaned(graph))
 
-    def distrusted_edges(self, model: Model, graph: Graph) -> Tensor | None:
+    def distrusted_edges(self, predictor: Predictor, graph: Graph) -> Tensor | None:
         """The edges [k, 2] of the graph that the defender takes for an attacker's, if it names any."""
         return None
 
@@ -52,5 +62,5 @@ class Defender(Trainable):
         runs: int = 1,
         seed: int = 0,
         options: TrainerOptions | None = None,
-    ) -> Model:
+    ) -> TrainedRuns:
         return fit(self, data, runs=runs, seed=seed, options=options, module=self.module)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import ClassVar
 
 import torch
 from pydantic import InstanceOf, PositiveInt
@@ -16,7 +17,8 @@ from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.networks.gcn import Views
 from graphsiege.settings import Share
-from graphsiege.training.fit import Model
+from graphsiege.training.fit import TrainedRuns
+from graphsiege.training.predictor import Predictor
 
 # A teacher's weight grows by the factor e with this many more validation nodes right.
 NODES_PER_FACTOR = 2
@@ -27,6 +29,9 @@ class GnatPlus(Gnat):
 
     The runs that train together share their teachers, so their spread leaves out the teachers' own.
     """
+
+    learns_from_validation: ClassVar[bool] = True
+    independent_runs: ClassVar[bool] = False
 
     restarts: tuple[Share, ...] = (0.1, 0.3, 0.7)
     """One diffusing teacher for each: the weight of a node's own features against its neighbours."""
@@ -43,10 +48,12 @@ class GnatPlus(Gnat):
     def plain(self) -> Gnat:
         return Gnat(**{name: getattr(self, name) for name in Gnat.model_fields if name != "cleaner"})
 
-    def distrusted_edges(self, model: Model, graph: Graph) -> Tensor:
-        student = model.groups[0].recipe
-        assert isinstance(student, Student)
-        return graph.edges[student.distrusts(graph)]
+    def distrusted_edges(self, predictor: Predictor, graph: Graph) -> Tensor:
+        assert isinstance(predictor, TrainedRuns)
+        group = predictor.groups[0]
+        assert isinstance(group.recipe, Student)
+        graph = group.task.graph if graph is predictor.task.graph else group.readable(graph)
+        return graph.edges[group.recipe.distrusts(graph)]
 
 
 def teacher_weights(opinions: Tensor, nodes: Tensor, labels: Tensor) -> Tensor:

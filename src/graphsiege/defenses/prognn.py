@@ -102,7 +102,7 @@ class ProGnnModule(DefenderModule):
         settings, structure = self.recipe, self.network.structure.requires_grad_()
         # Not squared, as in the reference code. Its gradient at S = A is taken as zero.
         loss = torch.dist(structure, self.observed)
-        loss = loss + settings.gamma * cross_entropies(self.network(self.train_focus), labels).sum()
+        loss = loss + settings.gamma * cross_entropies(self.network(self.train_focus), labels, self.task.balanced).sum()
         if self.gram is not None:
             loss = loss + settings.lam * smoothness(structure, self.gram)
         self.velocity.mul_(MOMENTUM).add_(torch.autograd.grad(loss, structure)[0])
@@ -119,8 +119,11 @@ class ProGnnModule(DefenderModule):
 class ProGnn(Gcn):
     """Jin et al. (KDD 2020): learn a sparse, low-rank, feature-smooth graph close to the given one, with the GCN."""
 
-    inductive: ClassVar[bool] = False
+    predicts_on_other_graphs: ClassVar[bool] = False
     module: ClassVar[type[DefenderModule]] = ProGnnModule
+
+    # Each run has a graph of its own, so there is nothing for runs to share.
+    runs_alone: ClassVar[bool] = True
 
     alpha: NonNegativeFloat = 5e-4
     """The weight of the L1 norm."""
@@ -145,7 +148,3 @@ class ProGnn(Gcn):
         assert isinstance(adjacency, SparseMatrix)
         network.register_buffer("structure", adjacency.with_values(adjacency.values).dense)
         return network
-
-    def bytes_per_run(self, task: Task, inputs: Views) -> float:
-        # Each run has a graph of its own, so there is nothing for runs to share.
-        return float("inf")

@@ -1,7 +1,7 @@
 """Soft Median with graph diffusion."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -90,6 +90,9 @@ class _SampledProducts(torch.autograd.Function):
 class SoftMedian(Defender, GcnShape):
     """Geisler et al. (NeurIPS 2021): on a diffused graph, neighbours far from their weighted median count less."""
 
+    # Runs share no work here, and alone each can stop as soon as it has lost patience.
+    runs_alone: ClassVar[bool] = True
+
     hidden: PositiveInt = 64
     alpha: DropoutRate = 0.15
     k: PositiveInt = 64
@@ -104,10 +107,6 @@ class SoftMedian(Defender, GcnShape):
 
     def network(self, task: Task, inputs: tuple[SparseMatrix, Diffusion], replicas: Replicas) -> "SoftMedianNetwork":
         return SoftMedianNetwork(self, inputs[0].shape[1], task.num_classes, replicas)
-
-    def bytes_per_run(self, task: Task, inputs: tuple[SparseMatrix, Diffusion]) -> float:
-        # Runs share no work here, and alone each can stop as soon as it has lost patience.
-        return float("inf")
 
 
 class SoftMedianNetwork(Network):

@@ -1,6 +1,7 @@
 """STABLE."""
 
 import math
+from typing import ClassVar
 
 import torch
 from pydantic import InstanceOf, NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -50,6 +51,9 @@ class Encoder(nn.Module):
 class Stable(Gcn):
     """Li et al. (KDD 2022): learn embeddings without labels, rebuild the graph from them, and train a GCN on both."""
 
+    # Each run has an encoder, and so a graph, of its own. Sharing one would understate the spread.
+    runs_alone: ClassVar[bool] = True
+
     jaccard_threshold: Share = 0.03
     cosine_threshold: Share = 0.1
     k: NonNegativeInt = 3
@@ -95,10 +99,6 @@ class Stable(Gcn):
             optimizer.step()
         encoder.load_state_dict(best)
         return EncodedStable(**dict(self), encoder=encoder.requires_grad_(False)), task
-
-    def bytes_per_run(self, task: Task, inputs: Views) -> float:
-        # Each run has an encoder, and so a graph, of its own. Sharing one would understate the spread.
-        return float("inf")
 
 
 class EncodedStable(Stable):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
@@ -11,6 +11,10 @@ from torch import Tensor
 
 from graphsiege.errors import InputError
 from graphsiege.graph.graph import Graph
+from graphsiege.graph.scaling import ScalingRule
+from graphsiege.metrics.accuracy import Accuracy
+from graphsiege.metrics.auto import AutoMetric, is_imbalanced
+from graphsiege.metrics.metric import Metric
 from graphsiege.numerics.fingerprint import fingerprint
 
 UNLABELLED = -1
@@ -47,6 +51,11 @@ class Task:
     train_labels: Tensor
     val: Tensor
     val_labels: Tensor
+    metric: Metric = field(default_factory=Accuracy)
+    """What chooses the best epoch."""
+    balanced: bool = False
+    """Each class counts equally in the loss, and the rarest gets a threshold of its own."""
+    scaling: ScalingRule = "auto"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +75,8 @@ class Dataset:
     """Columns that no attacker may change, such as the members of a one-hot group."""
     notes: tuple[str, ...] = ()
     """What the reader found and changed, in sentences for the user."""
+    scaling: ScalingRule = "auto"
+    """How a model that we train scales the features."""
 
     def __post_init__(self) -> None:
         if self.labels.shape != (self.graph.num_nodes,):
@@ -89,18 +100,43 @@ class Dataset:
         return int(self.labels.max()) + 1
 
     @cached_property
+    def class_sizes(self) -> list[int]:
+        """Among the training and validation nodes, since no choice may depend on a test label."""
+        known = self.labels[torch.cat([self.split.train, self.split.val])]
+        return torch.bincount(known, minlength=self.num_classes).tolist()
+
+    @cached_property
     def identity(self) -> dict[str, str]:
         """Hashes of all that a result depends on."""
-        return {
+        identity = {
             "graph": self.graph.fingerprint,
             "split": self.split.fingerprint,
             "labels": fingerprint(self.labels),
         }
+        if self.graph.given is not None:
+            identity["edge_list"] = self.graph.given.fingerprint
+        if self.scaling != "auto":
+            identity["scaling"] = self.scaling
+        return identity
 
-    def task(self, graph: Graph | None = None) -> Task:
-        """Learning on `graph`, which is the clean one by default."""
-        train, val = self.split.train, self.split.val
-        return Task(graph or self.graph, self.num_classes, train, self.labels[train], val, self.labels[val])
+    def metric(self, metric: Metric | None = None, hidden: int | None = None) -> Metric:
+        """`metric`, or else the one that suits this data, with the class that it is about filled in."""
+        return (metric or AutoMetric()).resolved(self.class_sizes, hidden)
+
+    def weighs_classes(self, metric: Metric) -> bool:
+        return metric.sees_rare_classes and is_imbalanced(self.class_sizes)
+
+    def task(self, graph: Graph | None = None, *, metric: Metric | None = None, inductive: bool = False) -> Task:
+        """Learning on `graph`, which is this data set's by default. If `inductive`, it has no test nodes."""
+        graph, metric, train, val = graph or self.graph, self.metric(metric), self.split.train, self.split.val
+        train_labels, val_labels = self.labels[train], self.labels[val]
+        if inductive:
+            seen = (
+                torch.ones_like(graph.degree, dtype=torch.bool).index_fill_(0, self.split.test, False).nonzero()[:, 0]
+            )
+            graph, train, val = graph.subgraph(seen), torch.searchsorted(seen, train), torch.searchsorted(seen, val)
+        balanced = self.weighs_classes(metric)
+        return Task(graph, self.num_classes, train, train_labels, val, val_labels, metric.guide, balanced, self.scaling)
 
     def with_graph(self, graph: Graph) -> Dataset:
         return replace(self, graph=graph)

@@ -1,178 +1,209 @@
-"""An attack from its settings to checked flips, by way of the cache."""
+"""An attack from its settings to checked, attacked data."""
 
 from __future__ import annotations
 
-import math
-import time
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from pydantic import NonNegativeFloat
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt
 from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
-from graphsiege.attacks.engine.greedy import GreedyAttacker, Move, as_flips
-from graphsiege.attacks.none import NoAttack
-from graphsiege.attacks.precomputed import Precomputed
-from graphsiege.attacks.threat import Knowledge, Mode, Victim
-from graphsiege.defenses.defender import Defender
-from graphsiege.errors import InputError
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.threat import Mode
+from graphsiege.attacks.victim import Victim
+from graphsiege.data.names import Name, class_names
+from graphsiege.errors import GraphsiegeError, InputError, NotApplicable
+from graphsiege.graph.changes import Changes
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.flips import Flips, budget_for, exact
+from graphsiege.graph.flips import Flips, exact
+from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
+from graphsiege.graph.perturbations.contract import Origin, Perturbation
+from graphsiege.metrics.metric import Metric
 from graphsiege.pipeline.limits import Limits
-from graphsiege.pipeline.targets import Targets, restricted
+from graphsiege.pipeline.search import Found, cached_search
+from graphsiege.pipeline.targets import ChosenTargets, Targets
 from graphsiege.settings import Seed, Settings
-from graphsiege.store.cache import Entry, content_key, locked_entry
-from graphsiege.store.flips_file import flips_from_arrays, flips_to_arrays
+
+DEFAULT_RATE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Attacked:
-    flips: Flips
-    graph: Graph
-    seconds: float
-    """What the search took when it was computed."""
-    cached: bool
-    queries: int
+    """The data after an attack, and what the attack did."""
+
+    dataset: Dataset
+    mode: Mode
+    changes: Changes
+    found: Found
+
+    @property
+    def flips(self) -> Perturbation:
+        return self.found.perturbation
+
+    @property
+    def graph(self) -> Graph:
+        return self.dataset.graph
 
 
 class Attack(Settings):
-    """Who attacks, how much, where and when."""
+    """Who attacks, how much, where and when, in the user's terms."""
 
-    attacker: Attacker | Precomputed
-    rate: NonNegativeFloat = 0.1
+    attacker: Attacker
+    rate: NonNegativeFloat | None = None
+    """The budget as a share of the edges. None: 0.1, unless the budget comes from elsewhere."""
+    budget: NonNegativeInt | None = None
+    """A number of edits, in place of a rate."""
     seed: Seed = 0
     mode: Mode | None = None
-    """None: the mode of the attacker's own paper."""
+    """None: evasion against a model that came trained, else the mode of the attacker's own paper."""
     limits: Limits = Limits()
     targets: Targets | None = None
+    hide: Name | None = None
+    """The class whose nodes the attacker wants to pass as another."""
 
-    @property
-    def resolved_mode(self) -> Mode:
-        return self.mode or (self.attacker.default_mode if isinstance(self.attacker, Attacker) else "poisoning")
+    def mode_against(self, trained: bool) -> Mode:
+        if trained and self.mode == "poisoning":
+            raise InputError("poisoning changes what a model learns, and this one is trained already; use mode=evasion")
+        return self.mode or ("evasion" if trained else self.attacker.default_mode)
+
+    def hidden_class(self, dataset: Dataset) -> int | None:
+        if self.hide is None:
+            return None
+        names, wanted = class_names(dataset), str(self.hide)
+        matches = [name for name in names if name == wanted] or [n for n in names if n.casefold() == wanted.casefold()]
+        if len(matches) != 1:
+            raise InputError(f"goal.hide={wanted} names no class; the classes are {', '.join(names[:20])}")
+        return names.index(matches[0])
 
     def plan(
-        self,
-        dataset: Dataset,
-        defender: Defender | None = None,
-        runs: int = 1,
-        seed: int = 0,
-        data_dir: Path | None = None,
-    ) -> AttackPlan:
-        """`defender`, `runs` and `seed` describe the victim, for the attackers that may query or study it."""
-        attacker, graph = self.attacker, dataset.graph
-        victim = Victim(defender, runs, seed, self.resolved_mode) if defender else None
-        constraints = self.limits.resolve(dataset, self.seed)
-        plan = AttackPlan(NoAttack(), float(exact(self.rate)), budget_for(self.rate, graph), constraints, self.seed)
-        targets = self.targets or (Targets() if isinstance(attacker, Attacker) and attacker.needs_targets else None)
-        if targets:
-            if isinstance(attacker, Attacker) and not targets.budget:
-                targets = targets.replace(budget=attacker.flips_per_target)
-            nodes, budgets = targets.choose(dataset, self.seed)
-            access = targets.access or (attacker.target_access if isinstance(attacker, Attacker) else "any")
-            plan = replace(
-                plan.spending(int(budgets.sum()), graph),
-                constraints=restricted(constraints, graph, nodes, budgets, access),
-                targets=nodes,
-                target_budgets=budgets,
-                targets_text=targets.describe(len(nodes), access),
-            )
-        if isinstance(attacker, Precomputed):
-            flips, cost = attacker.load(dataset, data_dir)
-            return replace(plan.spending(math.ceil(flips.cost(cost)), graph), given=flips, feature_cost=cost)
-        if attacker.threat.victim == "none":
-            victim = None
-        elif victim is None:
-            raise InputError(f"{type(attacker).__name__} attacks a particular model, so it needs a defender")
-        return replace(plan, attacker=attacker, victim=victim, feature_cost=attacker.feature_cost)
+        self, dataset: Dataset, victim: Victim | None = None, metric: Metric | None = None, data_dir: Path | None = None
+    ) -> PlannedAttack:
+        """Checks the settings against the data, and turns them into numbers."""
+        attacker = self.attacker.loaded(dataset, data_dir)
+        mode = self.mode_against(victim is not None and victim.defender.is_trained)
+        if victim is None and attacker.threat.victim != "none":
+            raise InputError(f"{type(attacker).__name__} attacks a particular model, so it needs a victim")
+        if victim and mode == "evasion":
+            victim.require_other_graphs()
+        if dataset.graph.directed and not attacker.follows_direction:
+            raise NotApplicable("this attacker needs an undirected graph; probe, auto and inject follow direction")
+        constraints, targets = self.limits.resolve(dataset, self.seed), self._targets(dataset, attacker)
+        if targets and targets.access:
+            constraints = targets.restricting(constraints, dataset.graph)
+        rate, budget = self._budget(dataset, attacker, targets)
+        goal = self._goal(dataset, attacker, mode, targets, metric)
+        return PlannedAttack(dataset, attacker, mode, rate, budget, constraints, goal, self.seed, targets, victim)
+
+    def _targets(self, dataset: Dataset, attacker: Attacker) -> ChosenTargets | None:
+        if not attacker.takes_budget:
+            # Its edits are fixed, so targets only say where it is scored.
+            if self.targets:
+                return self.targets.for_scoring(dataset, self.seed)
+            return ChosenTargets.given(attacker.own_targets, dataset) if attacker.own_targets else None
+        targets = self.targets or (Targets() if attacker.needs_targets else None)
+        return targets.choose(dataset, attacker, self.seed) if targets else None
+
+    def _budget(self, dataset: Dataset, attacker: Attacker, targets: ChosenTargets | None) -> tuple[float, int]:
+        """As a rate and as a number."""
+        if self.rate is not None and self.budget is not None:
+            raise InputError("give rate or budget, not both")
+        given = "rate" if self.budget is None else "budget"
+        if attacker.takes_budget and not targets:
+            if self.budget is None:
+                rate = DEFAULT_RATE if self.rate is None else float(exact(self.rate))
+                return rate, attacker.budget(rate, dataset)
+            budget = self.budget
+        elif self.rate is not None or self.budget is not None:
+            cause = "targets.budget sets the flips for each target" if attacker.takes_budget else "its edits are fixed"
+            raise InputError(f"{given} would have no effect on this attack, since {cause}; leave it out")
+        elif targets and attacker.takes_budget:
+            budget = int(targets.budgets.sum())
+        else:
+            budget = attacker.budget(DEFAULT_RATE, dataset)
+        return budget / max(1, attacker.budget_unit(dataset)), budget
+
+    def _goal(
+        self, dataset: Dataset, attacker: Attacker, mode: Mode, targets: ChosenTargets | None, metric: Metric | None
+    ) -> Goal:
+        hidden = self.hidden_class(dataset)
+        metric = dataset.metric(metric, hidden)
+        scored = targets.nodes if targets else dataset.split.test
+        goal = Goal(scored, balanced=dataset.weighs_classes(metric), metric=metric)
+        if hidden is not None:
+            nodes = scored[dataset.labels[scored] == hidden]
+            if not len(nodes):
+                raise InputError(f"goal.hide={self.hide}: none of the scored nodes has that class")
+            return replace(goal, nodes=nodes, labels=dataset.labels[nodes], hidden=hidden)
+        if targets or mode == "evasion" or attacker.threat.labels in ("targets", "all"):
+            return goal
+        # Poison spreads through training, so its attacker need not be told which nodes are scored.
+        return replace(goal, nodes=torch.arange(dataset.graph.num_nodes, device=scored.device), specific=False)
 
 
 @dataclass(frozen=True, eq=False)
-class AttackPlan:
-    """An attack on one data set, with everything in numbers."""
+class PlannedAttack:
+    """An `Attack` on one data set, with everything in numbers."""
 
+    dataset: Dataset
     attacker: Attacker
+    mode: Mode
     rate: float
     budget: int
     constraints: Constraints
+    goal: Goal
     seed: int
-    feature_cost: float = 1.0
-    victim: Victim | None = None
-    targets: Tensor | None = None
-    target_budgets: Tensor | None = None
-    targets_text: str | None = None
-    given: Flips | None = None
-
-    def spending(self, budget: int, graph: Graph) -> AttackPlan:
-        return replace(self, budget=budget, rate=budget / max(1, graph.num_edges))
+    targets: ChosenTargets | None
+    victim: Victim | None
 
     @property
-    def searches(self) -> bool:
-        return self.budget > 0 and not isinstance(self.attacker, NoAttack)
+    def studies_victim(self) -> bool:
+        return self.attacker.threat.victim != "none"
 
-    @property
-    def threat(self) -> dict[str, Any]:
-        return {} if self.given else asdict(self.attacker.threat)
+    def knowledge(self) -> Knowledge:
+        nodes, budgets = (self.targets.nodes, self.targets.budgets) if self.targets else (None, None)
+        return Knowledge.granted(
+            self.attacker.threat,
+            self.dataset,
+            self.victim,
+            goal=self.goal,
+            mode=self.mode,
+            targets=nodes,
+            target_budgets=budgets,
+        )
 
-    @cached_property
-    def _search_parts(self) -> list[Any]:
-        victim = self.victim and vars(self.victim)
-        return [self.attacker, self.constraints, self.seed, victim, self.targets, self.target_budgets]
+    def _key_parts(self) -> list[Any]:
+        """What decides the search, beside the budget."""
+        goal: list[Tensor | Any] = [self.goal.nodes, self.goal.specific, self.goal.hidden, self.goal.balanced]
+        parts = [PlannedAttack, self.dataset.identity, self.attacker, self.constraints, self.seed, goal]
+        parts.append(self.targets and self.targets.budgets)
+        if self.victim and self.studies_victim:
+            parts += [self.victim.key_parts, self.mode, self.goal.metric]
+        return parts
 
-    @property
-    def key_parts(self) -> list[Any]:
-        """What decides the attacked graph, beside the data set. All ways of leaving it clean are one."""
-        if self.searches:
-            return [*self._search_parts, self.budget]
-        return [self.given and vars(self.given), self.given and self.constraints, self.targets]
-
-    def run(self, dataset: Dataset, cache_dir: Path | None = None) -> Attacked:
+    def run(self, cache_dir: Path | None = None) -> Attacked:
         """Attacks on the device that the data set is on."""
-        flips, seconds, cached, queries = self.given or Flips(), 0.0, False, 0
-        if self.searches:
-            greedy = isinstance(self.attacker, GreedyAttacker)
-            parts = self._search_parts if greedy else self.key_parts
-            with locked_entry(cache_dir, "attacks", content_key(AttackPlan, dataset.identity, parts)) as entry:
-                knowledge = self._knowledge(dataset)
-                flips, seconds, cached, queries = (self._continue if greedy else self._search)(knowledge, entry)
-        graph = checked_apply(dataset.graph, flips, self.budget, self.constraints, self.feature_cost)
-        return Attacked(flips.to(graph.device), graph, seconds, cached, queries)
-
-    def _knowledge(self, dataset: Dataset) -> Knowledge:
-        aims = (None if part is None else part.to(dataset.graph.device) for part in (self.targets, self.target_budgets))
-        return Knowledge.granted(self.attacker.threat, dataset, self.victim, *aims)
-
-    def _search(self, knowledge: Knowledge, entry: Entry) -> tuple[Flips, float, bool, int]:
-        if stored := entry.load():
-            return flips_from_arrays(stored), float(stored["seconds"]), True, int(stored["queries"])
-        start = time.perf_counter()
-        # An attacker that sees no features has no columns for the fixed ones to refer to.
-        constraints = self.constraints if self.attacker.threat.features else self.constraints.replace(fixed_features=())
-        flips = self.attacker.attack(knowledge, self.budget, constraints, self.seed)
-        seconds = time.perf_counter() - start
-        entry.save(flips_to_arrays(flips) | {"seconds": seconds, "queries": knowledge.queries})
-        return flips, seconds, False, knowledge.queries
-
-    def _continue(self, knowledge: Knowledge, entry: Entry) -> tuple[Flips, float, bool, int]:
-        """Takes a prefix of the stored moves, and first extends them if they fall short."""
-        assert isinstance(self.attacker, GreedyAttacker)
-        stored = entry.load() or {"moves": np.empty(0), "seconds": np.empty(0)}
-        moves, seconds = [Move(*move) for move in stored["moves"].tolist()], stored["seconds"].tolist()
-        cached = self.attacker.affordable(moves, self.budget) is not None
-        if not cached:
-            resumed, start = bool(moves), time.perf_counter()
-            for move in self.attacker.continued(knowledge, self.budget, self.constraints, self.seed, moves[:]):
-                if resumed:
-                    # Set-up and replay are already in the stored time, and the first new move goes as their mean.
-                    start, resumed = time.perf_counter() - seconds[-1] * (1 + 1 / len(moves)), False
-                moves.append(move)
-                seconds.append(time.perf_counter() - start)
-            entry.save({"moves": np.array(moves, dtype=np.int64), "seconds": np.array(seconds)})
-        taken = self.attacker.affordable(moves, self.budget) or []
-        return as_flips(taken), seconds[max(0, len(taken) - 1)], cached, 0
+        attacker, dataset, found = self.attacker, self.dataset, Found(Flips())
+        if self.budget:
+            # An attacker that sees no features has no columns for the fixed ones to refer to.
+            constraints = self.constraints if attacker.threat.features else self.constraints.replace(fixed_features=())
+            cache_dir = cache_dir if attacker.searches else None
+            found = cached_search(
+                attacker, self.knowledge(), self.budget, constraints, self.seed, cache_dir, self._key_parts()
+            )
+        attacked, changes = checked_apply(
+            dataset, found.perturbation, self.budget, self.constraints, attacker.feature_cost, attacker.threat
+        )
+        # Only an attacker that meets the victim can learn that nothing helps.
+        if self.budget and attacker.searches and not changes and not self.studies_victim:
+            raise GraphsiegeError(
+                f"the search failed: {type(attacker).__name__} changed nothing with a budget of {self.budget:,}; "
+                "check that the features are scaled and that the constraints leave something to change"
+            )
+        perturbation = replace(found.perturbation.to(dataset.graph.device), origin=Origin.of(dataset))
+        return Attacked(attacked, self.mode, changes, replace(found, perturbation=perturbation))

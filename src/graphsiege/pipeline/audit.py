@@ -127,12 +127,12 @@ class AuditSettings(Settings):
     def _possible_rates(self, dataset: Dataset, limits: Limits, seed: int, choices: list[str]) -> list[float]:
         """Largest first, so that the smaller greedy attacks are prefixes of a stored one."""
         graph = dataset.graph
-        rates = sorted({rate for rate in self.rates if budget_for(rate, graph)}, reverse=True)
+        rates = sorted({rate for rate in self.rates if budget_for(rate, graph.num_edges)}, reverse=True)
         # A flip between two capped nodes uses up both, so only half of the bound can always be spent.
         reach = Rules(graph, limits.resolve(dataset, seed)).possible_edge_flips() // 2
-        if rates and budget_for(rates[0], graph) > reach:
+        if rates and budget_for(rates[0], graph.num_edges) > reach:
             top = math.ceil(1e9 * reach / graph.num_edges) / 1e9
-            rates = [top] * (reach > 0) + [rate for rate in rates if budget_for(rate, graph) < reach]
+            rates = [top] * (reach > 0) + [rate for rate in rates if budget_for(rate, graph.num_edges) < reach]
             choices.append(f"The budgets stop at {reach:,} edits, which the constraints are sure to allow.")
         if not rates:
             raise InputError(f"on {graph.num_edges} edges, the audit's rates and constraints allow not a single edit")
@@ -142,12 +142,12 @@ class AuditSettings(Settings):
         graph = dataset.graph
         plan.attacks[BLIND_ATTACK] = RandomFlips(), rates
         for name, (attacker, seconds) in _seconds_per_flip(dataset).items():
-            fitting = [rate for rate in rates if budget_for(rate, graph) * seconds <= self.seconds_per_attack]
+            fitting = [rate for rate in rates if budget_for(rate, graph.num_edges) * seconds <= self.seconds_per_attack]
             if fitting:
                 plan.attacks[name] = attacker, fitting
             if fitting != rates:
                 extent = f"stops at rate {fitting[0]:g}" if fitting else "is left out"
-                plan.choices.append(_too_slow(f"{name} {extent}", budget_for(rates[0], graph) * seconds))
+                plan.choices.append(_too_slow(f"{name} {extent}", budget_for(rates[0], graph.num_edges) * seconds))
         if plan.attacks.get("peega", (None, []))[1] != rates:
             plan.attacks["peega_parallel"] = PeegaParallel(), rates
             plan.choices.append("peega_parallel, which approximates PEEGA, covers all rates.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from graphsiege.data.source import Source
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.graph import Graph
+from graphsiege.metrics.metric import Metric
 from graphsiege.training.batches import Batch, Once, TaskDataModule
 
 
@@ -15,12 +16,20 @@ class GraphDataModule(TaskDataModule):
     test_graph: Graph
 
     def __init__(
-        self, source: Source | Dataset, *, data_dir: str | Path | None = None, split_seed: int | None = None
+        self,
+        source: Source | Dataset,
+        *,
+        data_dir: str | Path | None = None,
+        split_seed: int | None = None,
+        metric: Metric | None = None,
+        inductive: bool = False,
     ) -> None:
         super().__init__()
         self.source = source
         self.data_dir = data_dir
         self.split_seed = split_seed
+        self.metric = metric
+        self.inductive = inductive
 
     def setup(self, stage: str) -> None:
         # Lightning calls this again before testing, which must not bring back the clean graph.
@@ -29,10 +38,10 @@ class GraphDataModule(TaskDataModule):
         source = self.source
         dataset = source.load(self.data_dir, self.split_seed) if isinstance(source, Source) else source
         self.clean = dataset.to(self.trainer.strategy.root_device) if self.trainer else dataset
-        self.use(self.clean.graph, self.clean.graph)
+        self.use(self.clean, self.clean.graph)
 
-    def use(self, train_graph: Graph, test_graph: Graph) -> None:
-        self.task = self.clean.task(train_graph)
+    def use(self, training_data: Dataset, test_graph: Graph) -> None:
+        self.task = training_data.task(metric=self.metric, inductive=self.inductive)
         self.test_graph = test_graph
 
     def test_dataloader(self) -> Once:

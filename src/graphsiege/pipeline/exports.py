@@ -9,56 +9,47 @@ import scipy.sparse as sp
 import torch
 
 from graphsiege.data.names import class_names, node_names
+from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.flips import Flips
-from graphsiege.pipeline.evaluation import Evaluation
-from graphsiege.pipeline.tuning import validation_accuracy
+from graphsiege.pipeline.attack import Attacked, PlannedAttack
+from graphsiege.pipeline.scoring import Scored
 from graphsiege.store.atomic import atomic
-from graphsiege.store.flips_file import FLIPS_FILE, save_flips
+from graphsiege.store.flips_file import FLIPS_FILE, StoredFlips, save_flips
 from graphsiege.store.spreadsheet import write_csv
-from graphsiege.training.fit import Model
+from graphsiege.training.fit import TrainedRuns
 
 Export = Literal["predictions", "graph", "model"]
 
 
 def write_outputs(
-    folder: Path, dataset: Dataset, evaluation: Evaluation, feature_cost: float, exports: Collection[Export]
+    folder: Path, dataset: Dataset, plan: PlannedAttack, attacked: Attacked, scored: Scored, exports: Collection[Export]
 ) -> None:
-    save_flips(folder / FLIPS_FILE, evaluation.flips, dataset, feature_cost)
+    """`dataset` is on the CPU."""
+    perturbation, after = attacked.flips.to("cpu"), attacked.dataset.to("cpu")
+    targets = tuple(plan.targets.nodes.tolist()) if plan.targets else None
+    save_flips(folder / FLIPS_FILE, StoredFlips(perturbation, plan.attacker.feature_cost, targets), dataset)
+    for name, listing in perturbation.listings(dataset).items():
+        write_csv(folder / name, *listing)
+    scores = scored.scores.transpose(0, 1).contiguous()
     with atomic(folder / "predictions.npz") as file:
-        np.savez_compressed(file, predictions=evaluation.predictions.numpy())
-    if dataset.node_ids:
-        _write_named_flips(folder, dataset, evaluation.flips)
-    if evaluation.distrusted is not None:
-        _write_pairs(folder / "distrusted.csv", dataset, evaluation.distrusted)
+        # Not compressed, since that takes long and gains little on real numbers.
+        np.savez(file, predictions=scores.argmax(2).numpy(), scores=scores.numpy())
+    if scored.distrusted is not None:
+        _write_pairs(folder / "distrusted.csv", after, scored.distrusted)
     if "predictions" in exports:
-        _write_predictions(folder / "predictions.csv", dataset, evaluation.predictions)
+        _write_predictions(folder / "predictions.csv", dataset, scores.argmax(2))
     if "graph" in exports:
-        graph = evaluation.flips.apply(dataset.graph)
-        _write_pairs(folder / "poisoned_edges.csv", dataset, graph.edges)
-        for name, matrix in (("adjacency", graph.adjacency), ("features", graph.x)):
+        _write_pairs(folder / "poisoned_edges.csv", after, after.graph.edges)
+        for name, matrix in (("adjacency", after.graph.adjacency), ("features", after.graph.x)):
             with atomic(folder / f"poisoned_{name}.npz") as file:
                 sp.save_npz(file, sp.csr_matrix(matrix.to_scipy()))
-    if "model" in exports and evaluation.model:
-        _write_model(folder / "model.pt", evaluation.model)
+    if "model" in exports:
+        _write_model(folder / "model.pt", scored)
 
 
 def _write_pairs(path: Path, dataset: Dataset, pairs: torch.Tensor) -> None:
     names = node_names(dataset)
     write_csv(path, ["source", "target"], ((names[a], names[b]) for a, b in pairs.tolist()))
-
-
-def _write_named_flips(folder: Path, dataset: Dataset, flips: Flips) -> None:
-    names, graph = node_names(dataset), dataset.graph
-    edges = zip(flips.edges.tolist(), graph.has_edges(flips.edges).tolist(), strict=True)
-    rows = ((names[a], names[b], "remove" if present else "add") for (a, b), present in edges)
-    write_csv(folder / "flips.csv", ["source", "target", "action"], rows)
-    if len(flips.features):
-        values = (~graph.x.has(*flips.features.T)).int() if flips.values is None else flips.values
-        columns = dataset.feature_names or range(graph.num_features)
-        entries = zip(flips.features.tolist(), values.tolist(), strict=True)
-        changes = ((names[node], columns[column], value) for (node, column), value in entries)
-        write_csv(folder / "feature_flips.csv", ["id", "column", "new_value"], changes)
 
 
 def _write_predictions(path: Path, dataset: Dataset, predictions: torch.Tensor) -> None:
@@ -73,9 +64,12 @@ def _write_predictions(path: Path, dataset: Dataset, predictions: torch.Tensor) 
     write_csv(path, ["id", "split", "label", "prediction", "share_of_runs"], rows)
 
 
-def _write_model(path: Path, model: Model) -> None:
-    """The weights of the run with the best validation accuracy."""
+def _write_model(path: Path, scored: Scored) -> None:
+    """The weights of the run with the best validation score."""
+    model = scored.predictor
+    if not isinstance(model, TrainedRuns):
+        raise InputError("export=[model] is for a model that graphsiege trains, and this one is trained already")
     runs = [(group.network, run) for group in model.groups for run in range(len(group.seeds))]
-    network, run = runs[int(np.argmax(validation_accuracy(model)))]
+    network, run = runs[int(model.task.metric.merit(scored.val_scores, scored.val_labels).argmax())]
     with atomic(path) as file:
         torch.save({name: tensor.cpu().clone() for name, tensor in network.run_state(run).items()}, file)

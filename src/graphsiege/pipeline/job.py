@@ -1,25 +1,31 @@
-"""One job, from its settings to its folder."""
+"""One job, from its settings to its record. The command line, sweeps, audits and Python all run it."""
 
 import logging
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 from pytorch_lightning.loggers import Logger
 
+from graphsiege.attacks.victim import Victim
 from graphsiege.data.downloads import default_data_dir
+from graphsiege.data.names import class_names
 from graphsiege.data.source import Source
 from graphsiege.defenses.defender import Defender
-from graphsiege.errors import NotApplicable
+from graphsiege.defenses.trained import Trained
+from graphsiege.defenses.tuning import Grid
+from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
-from graphsiege.pipeline import exports
-from graphsiege.pipeline.attack import Attack, AttackPlan
-from graphsiege.pipeline.evaluation import Evaluation, evaluate
-from graphsiege.pipeline.poison import PoisonCallback
-from graphsiege.pipeline.tuning import Grid, candidates
+from graphsiege.metrics.auto import AutoMetric
+from graphsiege.metrics.metric import Metric
+from graphsiege.pipeline.attack import Attack, PlannedAttack
+from graphsiege.pipeline.exports import Export, write_outputs
+from graphsiege.pipeline.measure import is_measurable, measure
+from graphsiege.pipeline.scoring import train_and_score, tuned
 from graphsiege.settings import Seed, Settings
-from graphsiege.store.cache import content_key, locked_entry
-from graphsiege.store.failure import recorded
+from graphsiege.store.cache import content_key
+from graphsiege.store.failure import failed
 from graphsiege.store.record import Record, clear_job
 from graphsiege.training.trainer import TrainerOptions, choose_device
 
@@ -28,12 +34,23 @@ log = logging.getLogger(__name__)
 _latest: dict[str, Dataset] = {}
 
 
+class Names(Settings):
+    """What tables call a job's parts."""
+
+    dataset: str = "graph"
+    attacker: str = "attacker"
+    defender: str = "model"
+
+
 class Job(Settings):
     """One cell of a table."""
 
     dataset: Source | Dataset
     attack: Attack
-    defender: Defender
+    defender: Defender | Trained
+    metric: Metric = AutoMetric()
+    inductive: bool = False
+    """The test nodes and their edges are absent during training."""
     runs: PositiveInt = 10
     model_seed: Seed = 0
     split_seed: Seed | None = None
@@ -43,30 +60,50 @@ class Job(Settings):
     data_dir: Path | None = None
     cache_dir: Path | None = None
     """None: nothing is read from a cache or written to one."""
-    export: tuple[exports.Export, ...] = ()
+    export: tuple[Export, ...] = ()
+    names: Names = Names()
+    config: dict[str, Any] = {}
+    """The command line's config, which goes into the record as it is."""
 
-    def run(self, folder: Path, record: Record, logger: Logger | None = None) -> Record:
-        """Fills in `record`, which brings the names, and saves it, also if the job fails."""
+    def run(self, folder: Path, logger: Logger | None = None, victim: Victim | None = None) -> Record:
+        """Saves the record and returns it, also if the job fails.
+
+        Jobs that differ only in their attack can share a `victim`, which is then trained on the clean data once.
+        """
         clear_job(folder, [getattr(self.attack.attacker, "path", None)])
-        with recorded(record, folder):
-            record.mode = self.attack.resolved_mode
-            record.changed_settings = self._changed_settings()
-            device = choose_device(self.accelerator, self.gpu_index)
-            candidates(self.defender, self.tuning)
-            dataset = self.load()
-            record.generated = dataset.generated
-            plan = self.attack.plan(dataset, self.defender, self.runs, self.model_seed, self.data_dir)
-            record.rate, record.budget = plan.rate, plan.budget
-            record.targets, record.threat = plan.targets_text, plan.threat
-            if record.mode == "evasion" and not self.defender.inductive:
-                raise NotApplicable("it learns the graph that it trains on, so it cannot predict on another")
-            poison = PoisonCallback(self.attack, cache_dir=self.cache_dir, plan=plan)
-            evaluation = self._evaluate(dataset, plan, poison, TrainerOptions(device, logger, [poison]))
-            exports.write_outputs(folder, dataset, evaluation, plan.feature_cost, self.export)
-            for name, value in evaluation.measured.items():
-                setattr(record, name, value)
-            record.statistics["data_notes"] = list(dataset.notes)
+        record = self.planned_record()
+        try:
+            victim = victim or self.victim(self.load())
+            plan = self.attack.plan(victim.dataset, victim, self.metric, self.data_dir)
+            record = record.model_copy(update=_described(plan))
+            results = self._carry_out(victim, plan, folder, logger)
+            record = record.model_copy(update=results | {"status": "ok", "reason": None})
+        except Exception as error:
+            record = failed(record, folder, error)
+        record.save(folder)
         return record
+
+    def _carry_out(self, untuned: Victim, plan: PlannedAttack, folder: Path, logger: Logger | None) -> dict[str, Any]:
+        dataset = untuned.dataset.to("cpu")
+        if not is_measurable(dataset, plan):
+            raise InputError(f"the test nodes lack a class that {plan.goal.metric.name} needs")
+        cache, silently = self.cache_dir, TrainerOptions(untuned.dataset.graph.device)
+        logged = replace(silently, logger=logger)
+
+        # Choose the victim first, so that an attack which studies it meets the model that is scored.
+        clean_victim, tuning = tuned(untuned, untuned.dataset, self.tuning, cache)
+        attacked = replace(plan, victim=clean_victim).run(cache)
+
+        victim = clean_victim
+        if attacked.changes and plan.mode == "poisoning" and not plan.studies_victim:
+            # The attack does not depend on the settings, and a poisoned defender has only poisoned data to tune on.
+            victim, tuning = tuned(untuned, attacked.dataset, self.tuning, cache)
+        scored = train_and_score(victim, attacked, logged, cache, keep_model="model" in self.export)
+        clean = train_and_score(clean_victim, None, silently, cache) if attacked.changes else scored
+
+        results = measure(dataset, plan, attacked, clean, scored)
+        write_outputs(folder, dataset, plan, attacked, scored, self.export)
+        return results | {"tuning": tuning, "train_seconds": scored.seconds + (tuning["seconds"] if tuning else 0)}
 
     def load(self) -> Dataset:
         if isinstance(self.dataset, Dataset):
@@ -79,26 +116,46 @@ class Job(Settings):
                 log.info("Data check:\n%s\n", "\n".join(f"  {note}" for note in dataset.notes))
         return _latest[key]
 
-    def _evaluate(
-        self, dataset: Dataset, plan: AttackPlan, poison: PoisonCallback, options: TrainerOptions
-    ) -> Evaluation:
-        mode = self.attack.resolved_mode if plan.searches or plan.given else None
-        training = [self.defender, self.tuning and list(self.tuning.items()), self.runs, self.model_seed]
-        key = content_key(evaluate, dataset.identity, dataset.class_names, plan.key_parts, mode, training)
-        with locked_entry(self.cache_dir, "jobs", key) as entry:
-            # The cache keeps no weights.
-            if "model" not in self.export and (stored := entry.load()):
-                evaluation = Evaluation.from_arrays(stored)
-                evaluation.measured.update(job_cached=True, attack_cached=plan.searches)
-                return evaluation
-            evaluation = evaluate(dataset, poison, self.defender, self.tuning, self.runs, self.model_seed, options)
-            entry.save(evaluation.to_arrays())
-            return evaluation
+    def victim(self, dataset: Dataset) -> Victim:
+        """On the job's device, and not yet trained."""
+        # A job's time must not depend on what earlier jobs derived from the graph, such as GNAT's feature view.
+        dataset = dataset.with_graph(dataset.graph.uncached()).to(choose_device(self.accelerator, self.gpu_index))
+        if self.defender.is_trained:
+            dataset = dataset.with_graph(dataset.graph.as_given())
+        metric = dataset.metric(self.metric, self.attack.hidden_class(dataset))
+        return Victim(dataset, self.defender, self.runs, self.model_seed, metric, self.inductive)
 
-    def _changed_settings(self) -> dict[str, Any]:
-        parts = {
-            "attacker": self.attack.attacker,
-            "defender": self.defender,
-            "constraints": self.attack.limits,
-        }
-        return {f"{part}.{name}": value for part, item in parts.items() for name, value in item.changed().items()}
+    def planned_record(self) -> Record:
+        """All that is known before the job runs."""
+        attack, defender = self.attack, self.defender
+        parts = {"attacker": attack.attacker, "defender": defender, "constraints": attack.limits}
+        changed = {f"{part}.{name}": value for part, item in parts.items() for name, value in item.changed().items()}
+        return Record(
+            status="failed",
+            reason="the job did not finish",
+            **dict(self.names),
+            rate=attack.rate,
+            budget=attack.budget,
+            mode=attack.mode or attack.mode_against(defender.is_trained),
+            inductive=self.inductive,
+            trained=defender.is_trained,
+            learns_from_validation=defender.learns_from_validation,
+            independent_runs=defender.independent_runs,
+            changed_settings=changed,
+            config=self.config,
+        )
+
+
+def _described(plan: PlannedAttack) -> dict[str, Any]:
+    """The fields of the record that the plan decides."""
+    metric, hidden = plan.goal.metric, plan.goal.hidden
+    return {
+        "generated": plan.dataset.generated,
+        "rate": plan.rate,
+        "budget": plan.budget,
+        "targets": plan.targets and plan.targets.text,
+        "threat": asdict(plan.attacker.threat),
+        "metric": metric.name,
+        "higher_is_better": metric.higher_is_better,
+        "hidden_class": None if hidden is None else class_names(plan.dataset)[hidden],
+    }

@@ -1,28 +1,26 @@
 """The Lightning callback that attacks the graph."""
 
-import time
 from pathlib import Path
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from graphsiege.errors import InputError
-from graphsiege.pipeline.attack import Attack, Attacked, AttackPlan
+from graphsiege.pipeline.attack import Attack, Attacked
 from graphsiege.pipeline.datamodule import GraphDataModule
 
 
 class PoisonCallback(Callback):
-    """Attacks the graph of a `GraphDataModule` once, on the trainer's device, before the module is set up.
+    """Puts attacked data into a `GraphDataModule` once, before the module is set up.
 
-    Under poisoning the module then trains and tests on the attacked graph; under evasion it only tests on it.
+    It is given an attack to run on the trainer's device, or the result of one. Under poisoning the module then trains
+    and tests on the attacked graph; under evasion it only tests on it.
     """
 
     attacked: Attacked
 
-    def __init__(self, attack: Attack, *, cache_dir: Path | None = None, plan: AttackPlan | None = None) -> None:
+    def __init__(self, attack: Attack | Attacked, *, cache_dir: Path | None = None) -> None:
         self.attack = attack
         self.cache_dir = cache_dir
-        self.plan = plan
-        self.seconds_in_setup = 0.0
         self._done: GraphDataModule | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -32,10 +30,7 @@ class PoisonCallback(Callback):
         # Lightning calls this again before testing.
         if data is self._done:
             return
-        start = time.perf_counter()
-        plan = self.plan or self.attack.plan(data.clean)
-        self.attacked = plan.run(data.clean, self.cache_dir)
-        evasion = self.attack.resolved_mode == "evasion"
-        data.use(data.clean.graph if evasion else self.attacked.graph, self.attacked.graph)
-        self.seconds_in_setup = time.perf_counter() - start
+        attack = self.attack
+        self.attacked = attack.plan(data.clean).run(self.cache_dir) if isinstance(attack, Attack) else attack
+        data.use(data.clean if self.attacked.mode == "evasion" else self.attacked.dataset, self.attacked.graph)
         self._done = data

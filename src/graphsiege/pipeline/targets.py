@@ -1,5 +1,8 @@
 """Choosing the nodes of a targeted attack. This reads test labels; the attacker gets only the nodes."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from graphsiege.analysis.statistics import margins
-from graphsiege.attacks.attacker import Access
+from graphsiege.attacks.attacker import Access, Attacker
 from graphsiege.attacks.objectives.surrogates import SEED_OFFSET
 from graphsiege.data.names import Name, find_nodes
 from graphsiege.defenses.gcn import Gcn
@@ -32,8 +35,27 @@ class Targets(Settings):
     access: Access | None = None
     """Whom the attacker controls. None: what its own paper assumes."""
 
-    def choose(self, dataset: Dataset, seed: int) -> tuple[Tensor, Tensor]:
-        """The targets in ascending order, and the budget of each."""
+    def choose(self, dataset: Dataset, attacker: Attacker, seed: int) -> ChosenTargets:
+        nodes = self._nodes(dataset, seed)
+        each, access = self.budget or attacker.flips_per_target, self.access or attacker.target_access
+        budgets = torch.full_like(nodes, each) if each else dataset.graph.degree[nodes].clamp(min=1)
+        return ChosenTargets(
+            nodes, budgets, access, f"{self._named(nodes)}, {each or 'degree'} flips each, {access} access"
+        )
+
+    def for_scoring(self, dataset: Dataset, seed: int) -> ChosenTargets:
+        """For an attack that has been made already. A budget or access that is given is checked against it."""
+        nodes = self._nodes(dataset, seed)
+        if self.budget and self.access != "direct":
+            raise InputError("targets.budget has an effect on a finished attack only with targets.access=direct")
+        budgets = torch.full_like(nodes, self.budget or dataset.graph.num_nodes)
+        return ChosenTargets(nodes, budgets, self.access, self._named(nodes))
+
+    def _named(self, nodes: Tensor) -> str:
+        rule = f"degree from {self.min_degree}" if self.select == "degree" else self.select
+        return f"{len(nodes)} targets ({rule})"
+
+    def _nodes(self, dataset: Dataset, seed: int) -> Tensor:
         test, degree = dataset.split.test, dataset.graph.degree
         if self.select == "ids":
             nodes = test.new_tensor(find_nodes(dataset, self.ids))
@@ -45,11 +67,7 @@ class Targets(Settings):
             nodes = test[degree[test] >= self.min_degree] if self.select == "degree" else _forty(dataset, seed)
         if not len(nodes := nodes.unique()):
             raise InputError(f"targets={self.select} selects no node")
-        return nodes, torch.full_like(nodes, self.budget) if self.budget else degree[nodes].clamp(min=1)
-
-    def describe(self, count: int, access: Access) -> str:
-        rule = f"degree from {self.min_degree}" if self.select == "degree" else self.select
-        return f"{count} targets ({rule}), {self.budget or 'degree'} flips each, {access} access"
+        return nodes
 
 
 def _forty(dataset: Dataset, seed: int) -> Tensor:
@@ -63,12 +81,27 @@ def _forty(dataset: Dataset, seed: int) -> Tensor:
     return torch.cat([ranked[:10], ranked[-10:], drawn])
 
 
-def restricted(constraints: Constraints, graph: Graph, nodes: Tensor, budgets: Tensor, access: Access) -> Constraints:
-    """The constraints with the attacker's access to the targets added."""
-    if access == "direct":
-        return constraints.replace(quotas=list(zip(nodes.tolist(), budgets.tolist(), strict=True)))
-    if access == "neighbours":
-        around = set(graph.adjacency.rows(nodes).col.tolist()) - set(nodes.tolist())
-        allowed = around if constraints.controlled is None else around & set(constraints.controlled)
-        return constraints.replace(controlled=sorted(allowed), untouchable=nodes.tolist())
-    return constraints
+@dataclass(frozen=True, eq=False)
+class ChosenTargets:
+    nodes: Tensor
+    """In ascending order."""
+    budgets: Tensor
+    access: Access | None
+    text: str
+
+    @classmethod
+    def given(cls, nodes: tuple[int, ...], dataset: Dataset) -> ChosenTargets:
+        """Those that a finished attack was made for."""
+        targets = dataset.split.test.new_tensor(nodes).unique()
+        return cls(targets, torch.zeros_like(targets), None, f"{len(targets)} targets (the attack's own)")
+
+    def restricting(self, constraints: Constraints, graph: Graph) -> Constraints:
+        """The constraints with the attacker's access to the targets added."""
+        nodes = self.nodes.tolist()
+        if self.access == "direct":
+            return constraints.replace(quotas=list(zip(nodes, self.budgets.tolist(), strict=True)))
+        if self.access == "neighbours":
+            around = set(graph.undirected.adjacency.rows(self.nodes).col.tolist()) - set(nodes)
+            allowed = around if constraints.controlled is None else around & set(constraints.controlled)
+            return constraints.replace(controlled=sorted(allowed), untouchable=nodes)
+        return constraints

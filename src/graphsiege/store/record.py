@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from graphsiege.errors import InputError
 from graphsiege.store.atomic import write_text
@@ -49,23 +49,44 @@ class Record(BaseModel):
     defender: str
     rate: float | None = None
     mode: str = "poisoning"
+    inductive: bool = False
+    trained: bool = False
+    metric: str = "accuracy"
+    higher_is_better: bool = True
+    hidden_class: str | None = None
     generated: bool = False
     targets: str | None = None
     budget: int | None = None
     edge_flips: int | None = None
     feature_flips: int | None = None
+    new_nodes: int = 0
+    label_flips: int = 0
+    test_score: list[float] = []
+    clean_score: list[float] = []
+    val_score: list[float] = []
     test_accuracy: list[float] = []
     val_accuracy: list[float] = []
     attack_seconds: float | None = None
     attack_cached: bool = False
+    attack_details: dict[str, Any] = {}
     train_seconds: float | None = None
     job_cached: bool = False
     threat: dict[str, Any] = {}
+    learns_from_validation: bool = False
+    independent_runs: bool = True
     tuning: dict[str, Any] | None = None
     changed_settings: dict[str, Any] = {}
     statistics: dict[str, Any] = {}
     config: dict[str, Any] = {}
     versions: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_scores(cls, stored: Any) -> Any:
+        """A record that names no metric was measured in accuracy."""
+        if not isinstance(stored, dict) or "metric" in stored:
+            return stored
+        return {f"{part}_score": stored.get(f"{part}_accuracy", []) for part in ("test", "val")} | stored
 
     @property
     def tuning_grid(self) -> dict[str, Any]:

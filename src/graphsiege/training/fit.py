@@ -1,7 +1,6 @@
 """Training all runs of a recipe, and predicting with them."""
 
 import signal
-from dataclasses import dataclass
 from itertools import groupby
 
 import torch
@@ -13,34 +12,33 @@ from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import derive_seed
 from graphsiege.training.batches import TaskDataModule
 from graphsiege.training.module import DefenderModule
+from graphsiege.training.predictor import Predictor
+from graphsiege.training.threshold import class_offsets
 from graphsiege.training.trainable import Trainable
 from graphsiege.training.trainer import TrainerOptions
 
 
-@dataclass(frozen=True)
-class Model:
-    """The trained runs of one recipe, in the groups that trained together."""
+class TrainedRuns(Predictor):
+    """The trained runs of one defender, in the groups that trained together."""
 
-    groups: list[DefenderModule]
+    def __init__(self, groups: list[DefenderModule]) -> None:
+        self.groups = groups
+        self.task = groups[0].given_task
+        # Added to the logits, [runs, classes], to move the rare class's threshold.
+        self.offsets: Tensor | None = None
+        if self.task.balanced and len(self.task.val):
+            self.offsets = class_offsets(self.log_probabilities()[self.task.val], self.task)
 
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:
-        """[nodes, runs, classes] on `graph`, which is the one trained on by default."""
-        graph = graph or self.groups[0].task.graph
-        nodes = torch.arange(graph.num_nodes, device=self.groups[0].task.graph.device)
-        logits = []
+        graph = graph or self.task.graph
+        nodes = torch.arange(graph.num_nodes, device=self.task.graph.device)
+        parts = []
         for _, same in groupby(self.groups, lambda group: id(group.recipe)):
             groups = list(same)
             inputs = groups[0].inputs_for(graph)
-            logits += [group.logits(inputs, nodes) for group in groups]
-        return torch.cat(logits, 1).log_softmax(-1)
-
-    def mean_probabilities(self, graph: Graph | None = None) -> Tensor:
-        """[nodes, classes], averaged over the runs."""
-        return self.log_probabilities(graph).exp().mean(1)
-
-    def predict(self, graph: Graph | None = None) -> Tensor:
-        """Classes [runs, nodes]."""
-        return self.log_probabilities(graph).argmax(-1).T
+            parts += [group.logits(inputs, nodes) for group in groups]
+        logits = torch.cat(parts, 1)
+        return (logits if self.offsets is None else logits + self.offsets).log_softmax(-1)
 
 
 def fit(
@@ -51,7 +49,7 @@ def fit(
     seed: int = 0,
     options: TrainerOptions | None = None,
     module: type[DefenderModule] = DefenderModule,
-) -> Model:
+) -> TrainedRuns:
     """Train `runs` independent initialisations. Without `options`, silently and where the task's graph is."""
     if isinstance(data, Task):
         data = TaskDataModule.of(data)
@@ -76,4 +74,4 @@ def fit(
         group.trainer = None
         groups.append(group)
         seeds = seeds[len(group.seeds) :]
-    return Model(groups)
+    return TrainedRuns(groups)

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
+from graphsiege.graph.scaling import Scaling
+from graphsiege.metrics.accuracy import Accuracy
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout
 from graphsiege.numerics.memory import available_bytes
@@ -21,14 +24,14 @@ from graphsiege.training.trainable import Trainable
 GROUP_BYTES = 1e9
 
 
-def cross_entropies(logits: Tensor, labels: Tensor) -> Tensor:
-    """Mean loss of each run, from logits [nodes, runs, classes]."""
+def cross_entropies(logits: Tensor, labels: Tensor, balanced: bool = False) -> Tensor:
+    """Mean loss of each run, from logits [nodes, runs, classes]. If `balanced`, each class counts equally."""
     wanted = labels[:, None, None].expand(-1, logits.shape[1], 1)
-    return -logits.log_softmax(-1).gather(2, wanted).mean((0, 2))
-
-
-def accuracies(logits: Tensor, labels: Tensor) -> Tensor:
-    return (logits.argmax(-1) == labels[:, None]).double().mean(0)
+    losses = -logits.log_softmax(-1).gather(2, wanted)
+    if not balanced:
+        return losses.mean((0, 2))
+    weights = 1 / torch.bincount(labels)[labels].to(losses)
+    return weights @ losses[..., 0] / weights.sum()
 
 
 class DefenderModule(LightningModule):
@@ -51,26 +54,34 @@ class DefenderModule(LightningModule):
         if hasattr(self, "network"):
             return
         # Callbacks have been set up by now, so this is the attacked graph.
-        task: Task = self.trainer.datamodule.task  # type: ignore[attr-defined]
+        self.given_task: Task = self.trainer.datamodule.task  # type: ignore[attr-defined]
+        self.scaling = Scaling.fit(self.given_task.graph.x, self.given_task.scaling)
+        task = replace(self.given_task, graph=self.readable(self.given_task.graph), scaling="none")
         self.recipe, self.task = self.recipe.specialised(task, self.seeds[0])
         graph, (recipe, inputs) = task.graph, self._prepared
         self.inputs: Any = inputs if recipe is self.recipe else self.recipe.prepare(graph)
-        room = min(GROUP_BYTES, available_bytes(graph.device) / 2)
-        self.seeds = self.seeds[: max(1, int(room // self.recipe.bytes_per_run(self.task, self.inputs)))]
+        self.seeds = self.seeds[: self._runs_at_once()]
         self.network = self.recipe.network(self.task, self.inputs, Replicas(self.seeds, graph.device))
         self.best = BestEpochs(self.network, self.recipe.select, self.recipe.patience)
         self.train_focus = self.network.focus(self.inputs, self.task.train)
         self.val_focus = self.network.focus(self.inputs, self.task.val)
 
+    def _runs_at_once(self) -> int:
+        if self.recipe.runs_alone:
+            return 1
+        room = min(GROUP_BYTES, available_bytes(self.task.graph.device) / 2)
+        return max(1, int(room // self.recipe.bytes_per_run(self.task, self.inputs)))
+
     def configure_optimizers(self) -> Any:
         return self.recipe.make_optimizer(self.network.parameters())
 
     def training_step(self, batch: Batch, _: int) -> Tensor | None:
-        losses = cross_entropies(self.network(self.train_focus), self.task.train_labels) + self.network.penalty()
+        logits = self.network(self.train_focus)
+        losses = cross_entropies(logits, self.task.train_labels, self.task.balanced) + self.network.penalty()
         if not losses.isfinite().all():
             raise InputError(
                 f"the training loss is not finite in epoch {self.current_epoch + 1}; "
-                "scale the features or lower the learning rate"
+                "lower the learning rate, or leave dataset.scale on"
             )
         self.log_means(train_loss=losses)
         # A mean would divide each run's gradient by the number of runs, but not its weight decay.
@@ -81,13 +92,16 @@ class DefenderModule(LightningModule):
 
     def review(self, val_labels: Tensor) -> None:
         logits = self.network(self.val_focus)
-        losses, hits = cross_entropies(logits, val_labels), accuracies(logits, val_labels)
-        self.best.update(losses, hits)
-        self.log_means(val_loss=losses, val_accuracy=hits)
+        metric, scores = self.task.metric, logits.softmax(-1)
+        losses = cross_entropies(logits, val_labels, self.task.balanced)
+        self.best.update(losses, metric.merit(scores, val_labels))
+        if self.logger is not None:
+            self.log_means(val_loss=losses, val_score=metric(scores, val_labels))
+            self.log_means(val_accuracy=Accuracy()(scores, val_labels))
         self.trainer.should_stop |= self.best.all_stopped
 
     def test_step(self, batch: Batch, _: int) -> None:
-        hits = accuracies(self.logits(self.inputs_for(batch.graph), batch.nodes), batch.y)
+        hits = Accuracy()(self.logits(self.inputs_for(batch.graph), batch.nodes), batch.y)
         self.log("test_accuracy", hits.mean(), batch_size=1)
 
     def on_fit_end(self) -> None:
@@ -101,8 +115,15 @@ class DefenderModule(LightningModule):
             means = {f"curves/{name}": values.mean().item() for name, values in per_run.items()}
             self.logger.log_metrics(means, step=self.current_epoch)
 
+    def readable(self, graph: Graph) -> Graph:
+        """From the user's graph to the one that this model reads, with the scaling that it was trained with."""
+        graph = graph.to(self.given_task.graph.device)
+        if not self.recipe.follows_direction:
+            graph = graph.undirected
+        return graph.with_features(self.scaling(graph.x))
+
     def inputs_for(self, graph: Graph) -> Any:
-        return self.inputs if graph is self.task.graph else self.recipe.prepare(graph.to(self.task.graph.device))
+        return self.inputs if graph is self.given_task.graph else self.recipe.prepare(self.readable(graph))
 
     @torch.no_grad()
     def logits(self, inputs: Any, nodes: Tensor) -> Tensor:

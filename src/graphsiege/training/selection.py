@@ -20,7 +20,7 @@ class BestEpochs:
         self.criterion = criterion
         self.patience = patience or math.inf
         self.lowest_loss = [math.inf] * runs
-        self.highest_accuracy = [-math.inf] * runs
+        self.highest_score = [-math.inf] * runs
         self.waited = [0] * runs
         self.states: dict[int, list[Tensor]] = {}
 
@@ -28,13 +28,13 @@ class BestEpochs:
     def all_stopped(self) -> bool:
         return min(self.waited) >= self.patience
 
-    def update(self, losses: Tensor, accuracies: Tensor) -> None:
-        for run, (loss, accuracy) in enumerate(zip(losses.tolist(), accuracies.tolist(), strict=True)):
+    def update(self, losses: Tensor, scores: Tensor) -> None:
+        for run, (loss, score) in enumerate(zip(losses.tolist(), scores.tolist(), strict=True)):
             if self.waited[run] >= self.patience:
                 continue
-            lower, higher = loss < self.lowest_loss[run], accuracy > self.highest_accuracy[run]
+            lower, higher = loss < self.lowest_loss[run], score > self.highest_score[run]
             self.lowest_loss[run] = min(self.lowest_loss[run], loss)
-            self.highest_accuracy[run] = max(self.highest_accuracy[run], accuracy)
+            self.highest_score[run] = max(self.highest_score[run], score)
             self.waited[run] += 1
             if {"loss": lower, "accuracy": higher, "either": lower or higher}[self.criterion]:
                 self.waited[run] = 0

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -18,7 +18,12 @@ Criterion = Literal["either", "loss", "accuracy"]
 
 
 class Trainable(Settings):
-    """Preprocessing, a network and its optimiser."""
+    """Preprocessing, a network and its optimiser: the part of a defender that the training loop knows."""
+
+    runs_alone: ClassVar[bool] = False
+    """Its runs share no work, so they train one after another."""
+    follows_direction: ClassVar[bool] = False
+    """If not, it reads every edge of a directed graph both ways."""
 
     lr: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 5e-4
@@ -26,7 +31,10 @@ class Trainable(Settings):
     patience: PositiveInt | None = None
     """A run stops after this many epochs without a new best."""
     select: Criterion = "either"
-    """Which validation record makes an epoch the best so far: a new lowest loss, highest accuracy, or either."""
+    """Which validation record makes an epoch the best so far: a new lowest loss, best score, or either.
+
+    The score is in the job's metric, also where this says `accuracy`.
+    """
 
     def specialised(self, task: Task, seed: int) -> tuple["Trainable", Task]:
         """What to train, and on what. A method in stages runs the earlier ones here, for each group of runs."""

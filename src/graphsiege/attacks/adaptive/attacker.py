@@ -13,11 +13,12 @@ from graphsiege.attacks.adaptive.stand_ins import StandIn, require_covered
 from graphsiege.attacks.adaptive.teachers import AllTeachers
 from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.snapshot import Snapshot
-from graphsiege.attacks.objectives.meta import HOPS, confidence_gradient, initial_weights, training_scale
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.objectives.meta import HOPS, initial_weights, training_scale
 from graphsiege.attacks.objectives.surrogates import SEED_OFFSET
 from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, ThreatModel
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.gnat_plus import GnatPlus, Teachers
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
@@ -44,6 +45,7 @@ class Adaptive(RoundsAttacker):
         return ThreatModel(labels="train", victim="design")
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
+        knowledge = knowledge.scaled()
         graph = knowledge.graph
         require_covered(knowledge.victim.defender)
         require_memory(
@@ -61,7 +63,8 @@ class AdaptiveObjective:
         # The best guess of the true classes that the training labels allow.
         guesses = Teachers(GnatPlus(epochs=50), self.task, seed + SEED_OFFSET).beliefs(self.graph)
         self.labels = one_hot(guesses.argmax(1), self.task.num_classes).to(guesses)
-        self.others = knowledge.aimed_at(excluding=self.task.train)
+        self.goal = knowledge.goal.sparing(self.task.train)
+        self.others = self.goal.nodes
         guessed = replace(self.task, val=self.others, val_labels=guesses.argmax(1)[self.others])
         self.teachers = AllTeachers(defender, guessed) if isinstance(defender, GnatPlus) else None
         x = self.graph.x
@@ -73,7 +76,7 @@ class AdaptiveObjective:
 
     def pair_gradient(self, step: int) -> DenseGradient:
         model = LinearModel(self.x, self.stand_in(self.graph), self.task.train, lambda z: self._train_on(z, step))
-        outer = confidence_gradient(self.labels, self.others, self.settings.sharpness)
+        outer = self.goal.confidence_gradient(self.labels, self.settings.sharpness)
         gradient = model.gradient(outer(model.logits), through_training=self.poisoning)
         if self.teachers:
             gradient = self.teachers.gradient(self.graph, model.logits, gradient)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -10,14 +10,16 @@ from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.gcn import GcnObjective
 from graphsiege.attacks.objectives.surrogates import gcn_layers, guessed_labels, train_surrogate
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
+from graphsiege.attacks.threat import Mode, ThreatModel
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips, exact
+from graphsiege.graph.value_ranges import ValueRanges
 from graphsiege.numerics.memory import require_memory
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
@@ -38,14 +40,21 @@ class FeatureVectorAttacker(Attacker):
     magnitude: PositiveFloat = 1.0
     """In units of the mean sum of a node's features, since the papers add 1 to rows that sum to 1."""
     perturbation: tuple[tuple[NonNegativeInt, float], ...] | None = None
-    """(column, amount) pairs to add. None: the signs of a GCN's gradient, which the attacker trains itself."""
+    """(column, amount) pairs to add, in the user's units. None: the signs of the gradient of the attacker's own GCN."""
+    valid_values: bool = True
+    """Each sum is moved to the nearest value that its column can take, unless `perturbation` names the amounts.
+
+    The papers add the vector regardless.
+    """
     beta: PositiveFloat = 1.0
     at_random: bool = False
     """The control: the same vector, added at randomly chosen nodes within reach."""
 
     @property
     def threat(self) -> ThreatModel:
-        return ThreatModel(labels="none" if self.perturbation else "train", changes_edges=False, changes_features=True)
+        labels: Literal["none", "train"] = "none" if self.perturbation else "train"
+        any_values = bool(self.perturbation) or not self.valid_values
+        return ThreatModel(labels=labels, changes_edges=False, changes_features=True, any_values=any_values)
 
     @property
     def feature_cost(self) -> float:
@@ -72,8 +81,12 @@ class FeatureVectorAttacker(Attacker):
             nodes = pool[sample_indices(len(pool), count, generator(seed)).to(graph.device)]
         else:
             nodes = self.select(state, eligible, count)
-        values = graph.x.rows(nodes).dense[:, columns] + amounts
-        return Flips(graph.edges[:0], torch.cartesian_prod(nodes, columns), values.flatten())
+        before = graph.x.rows(nodes).dense[:, columns]
+        after = before + amounts
+        if not self.threat.any_values:
+            after = ValueRanges.of(graph.x).nearest(columns, after)
+        changed = (after != before).flatten()
+        return Flips(graph.edges[:0], torch.cartesian_prod(nodes, columns)[changed], after.flatten()[changed])
 
     def _vector(
         self, knowledge: Knowledge, rules: Rules, state: Snapshot, most: int, seed: int
@@ -89,9 +102,16 @@ class FeatureVectorAttacker(Attacker):
             return columns, x.values.new_tensor([amount for _, amount in self.perturbation])
         if not len(free):
             raise NotApplicable("it changes only features, and every feature column is fixed")
-        slopes = _summed_gradient(knowledge, state, seed)
-        columns = free[slopes[free].abs().topk(min(most, max(1, round(self.column_share * len(free))))).indices]
-        return columns, slopes[columns].sign() * self.magnitude * x.values.abs().sum() / state.num_nodes
+        slopes = _summed_gradient(knowledge.scaled(), seed)
+        amounts = slopes.sign() * self.magnitude * x.values.abs().sum() / state.num_nodes
+        gains = slopes.abs()
+        if self.valid_values:
+            # A column is of no use in a direction in which most nodes are at its end already.
+            ranges, means = ValueRanges.of(x), x.column_sums(x.values) / state.num_nodes
+            room = torch.where(slopes > 0, ranges.highest - means, means - ranges.lowest)
+            gains = gains * room / (ranges.highest - ranges.lowest).clamp(min=torch.finfo(room.dtype).tiny)
+        columns = free[gains[free].topk(min(most, max(1, round(self.column_share * len(free))))).indices]
+        return columns, amounts[columns]
 
     def walks(self, state: Snapshot) -> SparseMatrix:
         """M = P^walk_length: entry (j, i) is the chance that a walk from j ends at i."""
@@ -104,11 +124,11 @@ class FeatureVectorAttacker(Attacker):
 
 
 @torch.enable_grad()
-def _summed_gradient(knowledge: Knowledge, state: Snapshot, seed: int) -> Tensor:
-    """Of a GCN's training loss by the features, summed over the nodes: the effect of adding one vector to all."""
-    task = knowledge.task
+def _summed_gradient(knowledge: Knowledge, seed: int) -> Tensor:
+    """Of the goal's loss under a GCN by the features, summed over the nodes: the effect of adding one vector to all."""
+    task, state = knowledge.task, Snapshot.of(knowledge.graph)
     model = train_surrogate(Gcn(), task, seed)
-    objective = GcnObjective(gcn_layers(model), task.train, guessed_labels(model, task), "ce")
+    objective = GcnObjective(gcn_layers(model), knowledge.goal.guessing(guessed_labels(model, task)), "ce")
     first = objective.layers[0][0]
     shift = first.new_zeros(len(first), requires_grad=True)
     loss = objective.loss(objective.logits(state.x @ first + shift @ first, state.propagate))

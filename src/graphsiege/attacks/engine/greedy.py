@@ -14,8 +14,8 @@ from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.engine.best import Best, best_edge_flip, best_feature_flip
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips, exact
@@ -88,9 +88,11 @@ class GreedyAttacker(Attacker):
         """The moves that follow `done`, up to the one that reaches or passes the budget."""
         # The search's many small steps are faster in inference mode, whose tensors must not end up cached in a
         # graph that is trained on later.
-        graph = knowledge.graph.uncached()
-        knowledge = replace(knowledge, graph=graph)
-        rules = self.rules(knowledge, constraints)
+        scaled = knowledge.scaled()
+        graph = scaled.graph.uncached()
+        # The rules go by the user's values, since scaling can make a column of 0 and 5 look binary.
+        rules = self.rules(replace(knowledge, graph=knowledge.graph.uncached()), constraints)
+        knowledge = replace(scaled, graph=graph)
         edges, features = self._kinds(rules)
         require_possible(
             budget,

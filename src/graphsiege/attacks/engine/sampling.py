@@ -36,8 +36,9 @@ def draw_pairs(rules: Rules, count: int, source: torch.Generator, wanted: PairTe
         )
         keys = keys.to(nodes.device)
         pairs = torch.stack([nodes[keys // size], keys % size], 1)
-        # A pair of two active nodes can be drawn from either end, and would be twice as likely.
-        pairs = pairs[(pairs[:, 0] < pairs[:, 1]) | ~active[pairs[:, 1]]]
+        if not rules.graph.directed:
+            # A pair of two active nodes can be drawn from either end, and would be twice as likely.
+            pairs = pairs[(pairs[:, 0] < pairs[:, 1]) | ~active[pairs[:, 1]]]
         taken.append(rules.accept(pairs[wanted(pairs)] if wanted else pairs, count))
         count -= len(taken[-1])
         if listed or not count:

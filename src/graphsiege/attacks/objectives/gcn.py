@@ -1,30 +1,21 @@
 """The loss of a trained two-layer GCN, and its gradient by every pair of nodes."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from graphsiege.attacks.engine.factors import DenseFactor
 from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
-
-LossName = Literal["ce", "cw"]
-
-
-def logit_margins(logits: Tensor, labels: Tensor) -> Tensor:
-    """The label's logit less the best other one."""
-    wanted = labels[:, None]
-    return logits.gather(1, wanted)[:, 0] - logits.scatter(1, wanted, -torch.inf).amax(1)
+from graphsiege.graph.goal import Goal, LossName
 
 
 class GcnObjective:
-    """Cross-entropy, or Carlini and Wagner's margin, on `nodes`. `layers` holds each layer's weight and bias."""
+    """The goal's loss under a GCN. `layers` holds each layer's weight and bias."""
 
-    def __init__(self, layers: list[tuple[Tensor, Tensor]], nodes: Tensor, labels: Tensor, loss: LossName) -> None:
-        self.layers, self.nodes, self.labels, self.loss_name = layers, nodes, labels, loss
+    def __init__(self, layers: list[tuple[Tensor, Tensor]], goal: Goal, loss: LossName) -> None:
+        self.layers, self.goal, self.loss_name = layers, goal, loss
 
     def logits(self, projected: Tensor, propagate: Callable[[Tensor], Tensor], mask: Tensor | int = 1) -> Tensor:
         """From the features times the first weights. `mask` is a dropout mask for the hidden layer."""
@@ -33,8 +24,7 @@ class GcnObjective:
         return propagate(hidden @ second) + second_bias
 
     def loss(self, logits: Tensor) -> Tensor:
-        logits, labels = logits[self.nodes], self.labels[self.nodes]
-        return cross_entropy(logits, labels) if self.loss_name == "ce" else -logit_margins(logits, labels).relu().mean()
+        return self.goal.loss(logits, self.loss_name)
 
     def value(self, state: Snapshot) -> float:
         return self.loss(self.logits(state.x @ self.layers[0][0], state.propagate)).item()

@@ -1,7 +1,5 @@
 """The meta-gradient: how a flip changes the loss of a linear GCN that is trained after it."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -11,30 +9,11 @@ from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.goal import LogitGradient
 from graphsiege.numerics.randomness import generator, uniform
 
 HOPS = 2
 TRAINABLE_SQUARED_NORM = 1.5
-LogitGradient = Callable[[Tensor], Tensor]
-
-
-def cross_entropy_gradient(labels: Tensor, node_weights: Tensor) -> LogitGradient:
-    """Of Σ_v node_weights[v] · CE(logits[v], labels[v]), for one-hot labels."""
-    return lambda logits: (logits.softmax(-1) - labels).mul_(node_weights[:, None])
-
-
-def confidence_gradient(labels: Tensor, nodes: Tensor, sharpness: float = 1.0) -> LogitGradient:
-    """Of minus the mean of p_v · labels[v] over `nodes`. Unlike cross-entropy it ignores those already lost.
-
-    p is the softmax of `sharpness` times the logits. The sharper it is, the closer the loss is to the accuracy.
-    """
-    weights = torch.zeros_like(labels[:, :1]).index_fill_(0, nodes, sharpness / len(nodes))
-
-    def gradient(logits: Tensor) -> Tensor:
-        probabilities = (logits * sharpness).softmax(-1)
-        return ((probabilities * labels).sum(1, keepdim=True) - labels).mul_(probabilities * weights)
-
-    return gradient
 
 
 def training_scale(z: Tensor) -> float:

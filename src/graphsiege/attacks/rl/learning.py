@@ -10,8 +10,9 @@ from torch.nn.functional import normalize, one_hot
 
 from graphsiege.attacks.attacker import Access, Attacker
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rules import Rules
-from graphsiege.attacks.threat import Knowledge, Mode, ThreatModel
+from graphsiege.attacks.threat import Mode, ThreatModel
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
@@ -42,7 +43,7 @@ class Environment:
 
     @property
     def score(self) -> float:
-        return self.harm[self.knowledge.aimed_at()].sum().item()
+        return self.harm[self.knowledge.goal.nodes].sum().item()
 
     def edit(self, pairs: Tensor) -> None:
         """Makes those of the flips, in order, that the rules and the budget allow."""
@@ -108,9 +109,10 @@ class QueryAttacker(Attacker):
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
         if constraints.add_only:
             raise NotApplicable("each of its actions removes an edge, so it cannot obey add_only")
-        clean, predictions = Snapshot.of(knowledge.graph), knowledge.oracle.predict(knowledge.graph)
-        worth = prediction_worth(knowledge.graph, predictions)
-        policy = self.policy(knowledge, predictions, generator(seed)).to(clean.x.values)
+        scaled = knowledge.scaled()
+        clean, predictions = Snapshot.of(scaled.graph), knowledge.oracle.predict(knowledge.graph)
+        worth = prediction_worth(scaled.graph, predictions)
+        policy = self.policy(scaled, predictions, generator(seed)).to(clean.x.values)
         optimizer, best = torch.optim.Adam(policy.parameters(), lr=self.lr, fused=True), None
         with progress(type(self).__name__, self.episodes, "episode") as bar:
             for episode in range(self.episodes):

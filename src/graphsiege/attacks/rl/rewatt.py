@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
-from graphsiege.attacks.threat import Knowledge
 from graphsiege.numerics.randomness import gumbel, random_neighbours
 from graphsiege.numerics.stacked import picker
 
@@ -28,7 +28,7 @@ class ReWatt(QueryAttacker):
     episodes: PositiveInt = 400
 
     def policy(self, knowledge: Knowledge, predictions: Tensor, source: torch.Generator) -> Policy:
-        aimed = torch.zeros_like(predictions).index_fill_(0, knowledge.aimed_at(), 1)
+        aimed = torch.zeros_like(predictions).index_fill_(0, knowledge.goal.nodes, 1)
         return RewiringPolicy(one_hot(predictions), aimed, self.hidden, self.rounds, source)
 
 

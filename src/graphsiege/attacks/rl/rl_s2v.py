@@ -7,8 +7,8 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
-from graphsiege.attacks.threat import Knowledge
 from graphsiege.numerics.randomness import gumbel
 from graphsiege.numerics.stacked import picker
 

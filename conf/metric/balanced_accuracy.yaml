@@ -1,0 +1,1 @@
+_target_: graphsiege.metrics.balanced_accuracy.BalancedAccuracy

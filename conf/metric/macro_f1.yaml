@@ -1,0 +1,1 @@
+_target_: graphsiege.metrics.macro_f1.MacroF1

@@ -1,0 +1,1 @@
+_target_: graphsiege.metrics.roc_auc.RocAuc
