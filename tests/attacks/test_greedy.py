@@ -1,6 +1,6 @@
-from dataclasses import replace
-
 """PEEGA and Metattack against dense autograd. Ties make sequences differ, so each flip's score is compared."""
+
+from dataclasses import replace
 
 import pytest
 import torch

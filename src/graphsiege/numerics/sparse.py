@@ -153,7 +153,7 @@ class SparseMatrix:
 
     @cached_property
     def dense(self) -> Tensor:
-        return self.values.new_zeros(self.shape).put_(self.pattern.keys, self.values)
+        return self.values.new_zeros(self.shape).index_put_((self.row, self.col), self.values)
 
     @cached_property
     def T(self) -> SparseMatrix:
@@ -186,8 +186,11 @@ class SparseMatrix:
 
     def column_sums(self, values: Tensor) -> Tensor:
         """Of other `values` on this pattern, without the sort that a transpose would need."""
-        # Unlike index_add_, an accumulating index_put_ is deterministic on CUDA.
-        return values.new_zeros(self.shape[1]).index_put_((self.col,), values, accumulate=True)
+        sums = values.new_zeros(self.shape[1])
+        # Each of the two adds in a fixed order on one kind of device only.
+        if values.is_cuda:
+            return sums.index_put_((self.col,), values, accumulate=True)
+        return sums.index_add_(0, self.col, values)
 
     def filtered(self, keep: Tensor) -> SparseMatrix:
         """Only the entries where the mask `keep` is set."""

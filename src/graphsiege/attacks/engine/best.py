@@ -59,6 +59,7 @@ def best_edge_flip(gradient: PairGradient, rules: Rules) -> Best:
 def best_feature_flip(gradient: FeatureGradient, rules: Rules, floor: float) -> Best:
     def score_rows(nodes: Tensor) -> Tensor:
         scores, ones = gradient.rows(nodes), gradient.state.x.pattern.select(nodes)[0].keys
-        return rules.mask_features(nodes, scores.put_(ones, -scores.take(ones)))
+        scores.view(-1).index_copy_(0, ones, -scores.take(ones))
+        return rules.mask_features(nodes, scores)
 
     return best_entry(score_rows, gradient.bounds().masked_fill_(~rules.active, -math.inf), floor)
