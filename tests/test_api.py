@@ -52,11 +52,11 @@ def test_matrices_may_have_masks_and_any_negative_label(small):
 @pytest.mark.parametrize(
     ("place", "wrong", "message"),
     [
-        (0, lambda adjacency: adjacency[:100, :100], "100 whole numbers"),
+        (0, lambda adjacency: adjacency[:100, :100], "one label per node"),
         (0, lambda adjacency: adjacency[:100], "square"),
         (2, lambda labels: labels / 2, "whole numbers"),
-        (2, lambda labels: torch.eye(3)[labels], "whole numbers"),
-        (5, lambda nodes: nodes + 1000, "nodes below 150"),
+        (2, lambda labels: 1 - torch.eye(3)[labels], "one label per node"),
+        (5, lambda nodes: nodes + 1000, "nodes are 0 to 149"),
     ],
 )
 def test_matrices_that_do_not_fit_are_refused(small, place, wrong, message):

@@ -1,3 +1,3 @@
 _target_: graphsiege.data.npz.Npz
 path: ???
-largest_component: true
+largest_component: null

@@ -8,3 +8,6 @@ label_noise: 0.13
 words_per_node: 18
 topic_share: 0.36
 seed: 0
+split_file: null
+split_index: 0
+scale: true

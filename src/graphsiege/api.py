@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import scipy.sparse as sp
-import torch
 from torch import Tensor, nn
 
 from graphsiege.attacks.attacker import Attacker
@@ -16,9 +13,8 @@ from graphsiege.attacks.check import checked_apply
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.threat import Mode
 from graphsiege.attacks.victim import Victim
-from graphsiege.data.matrices import from_matrices
+from graphsiege.data.memory import as_dataset, as_graph, has_labels, with_changes
 from graphsiege.data.names import Name
-from graphsiege.data.pyg import from_pyg
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.gcn import Gcn
@@ -26,7 +22,6 @@ from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.trained import Trained
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.graph import Graph
 from graphsiege.graph.perturbations.contract import Perturbation
 from graphsiege.metrics.accuracy import Accuracy
 from graphsiege.metrics.metric import Metric
@@ -46,36 +41,9 @@ Data = TypeVar("Data")
 AnyModel = Defender | Trained | nn.Module
 
 
-def as_dataset(data: Any) -> Dataset:
-    """From a PyG `Data`, or a tuple `(adj, features, labels)` with or without `idx_train, idx_val, idx_test`."""
-    if isinstance(data, Dataset):
-        return data
-    return from_matrices(data) if isinstance(data, tuple) else from_pyg(data)
-
-
-def as_graph(data: Any) -> Graph:
-    return as_dataset(_with_any_labels(data)).graph
-
-
-def with_changes(data: Any, changed: Dataset) -> Any:
-    graph = changed.graph
-    if isinstance(data, Dataset):
-        return changed
-    if isinstance(data, tuple):
-        return (sp.csr_matrix(graph.adjacency.to_scipy()), sp.csr_matrix(graph.x.to_scipy()), *data[2:])
-    data = copy.copy(data)
-    data.x, data.edge_index = (part.to(data.edge_index.device) for part in (graph.x.dense, graph.edge_index))
-    data.edge_weight = data.edge_attr = None
-    return data
-
-
 def _with_any_labels(data: Any) -> Any:
-    """For work that reads no label, a `Data` without `y` gets placeholders."""
-    if not hasattr(data, "edge_index") or getattr(data, "y", None) is not None:
-        return data
-    labelled = copy.copy(data)
-    labelled.y = torch.arange(data.num_nodes) % 2
-    return labelled
+    """For work that reads no label, data without labels gets placeholders."""
+    return data if has_labels(data) else as_dataset(data, needs_labels=False)
 
 
 def _as_defender(model: AnyModel) -> Defender | Trained:

@@ -35,6 +35,34 @@ def test_public_graphs_have_deeprobusts_sizes(public_data, name, sizes, split, b
     assert budget_for(0.1, graph.num_edges) == budget
 
 
+@pytest.mark.parametrize(
+    ("name", "file", "sizes"),
+    [
+        ("tolokers", "tolokers.npz", (11758, 519000, 10)),
+        ("actor", "actor.npz", (7600, 26659, 932)),
+        ("chameleon", "chameleon_filtered.npz", (890, 8854, 2325)),
+    ],
+)
+def test_heterophilous_graphs_keep_all_nodes_and_their_first_split(public_data, name, file, sizes):
+    dataset = configured("dataset", name).load(folder := public_data(file))
+    assert (dataset.graph.num_nodes, dataset.graph.num_edges, dataset.graph.num_features) == sizes
+    assert np.array_equal(dataset.split.test, np.flatnonzero(np.load(folder / file)["test_masks"][0]))
+
+
+def test_the_directed_chameleon(public_data):
+    source = configured("dataset", "chameleon").replace(directed=True)
+    # The file has 50 self-loops.
+    assert source.load(public_data("chameleon_filtered_directed.npz")).graph.num_edges == 13584 - 50
+
+
+def test_a_public_split_goes_with_its_own_graph_only(public_data):
+    folder = public_data("cora.npz", "cora_prognn_splits.json", "citeseer_prognn_splits.json")
+    own_file = Npz(path=folder / "cora.npz", split_file="cora_prognn_splits.json")
+    assert own_file.load(folder).identity == configured("dataset", "cora").load(folder).identity
+    with pytest.raises(InputError, match="made for another graph"):
+        own_file.replace(split_file="citeseer_prognn_splits.json").load(folder)
+
+
 def test_blogcatalog(public_data):
     graph = configured("dataset", "blogcatalog").load(public_data("blogcatalog.zip")).graph
     assert (graph.num_nodes, graph.num_edges, graph.num_features) == (5196, 171743, 8189)
@@ -100,6 +128,15 @@ def test_npz_is_prepared_and_the_cut_is_reported(tmp_path):
     assert dataset.graph.adjacency.values.unique().tolist() == [1]
     assert "40 of 41 nodes" in dataset.notes[0]
     assert Npz(path=tmp_path / "g.npz", largest_component=False).load().graph.num_nodes == 41
+
+
+def test_an_npz_with_its_own_split_keeps_its_numbers(tmp_path):
+    path = write_npz(tmp_path / "g.npz", idx_train=[0, 1, 2], idx_val=[3, 4], idx_test=[39, 40])
+    assert Npz(path=path).load().split.train.tolist() == [0, 1, 2]
+    cut = Npz(path=path, largest_component=True).load()
+    assert (cut.split.train.tolist(), cut.split.test.tolist()) == ([0, 1], [38, 39])
+    with pytest.raises(InputError, match="largest_component=false"):
+        Npz(path=write_npz(tmp_path / "bare.npz"), split_file=path).load()
 
 
 def test_bad_npz_files_name_their_fault(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from graphsiege.data.names import find_columns, find_nodes, find_pairs
-from graphsiege.data.tables import sheet
+from graphsiege.data.tables import files
 from graphsiege.data.tables.source import Tables
 from graphsiege.errors import InputError
 
@@ -41,7 +41,6 @@ def test_ids_are_text_and_every_node_is_kept(read):
     assert (dataset.split.train.tolist(), dataset.split.val.tolist()) == ([0, 1], [3])
     assert dataset.feature_names == ["active", "amount", "region=east", "region=north", "region=south"]
     assert dataset.fixed_features == (2, 3, 4)
-    assert dataset.graph.x.values.abs().max() < 3
 
 
 def test_data_check_gives_the_account(read):
@@ -49,7 +48,7 @@ def test_data_check_gives_the_account(read):
     for words in (
         "1 duplicates and 1 self-loops",
         "1 edges were listed both ways",
-        "weights included",
+        "'weight' is not used",
         "components: 4",
     ):
         assert words in account
@@ -113,10 +112,7 @@ def test_gzip_parquet_and_named_columns(read, tmp_path):
         ({"edges": EDGES + "\n007,07,1\n"}, r"edges.csv, row 9, column 'target': the ID '07' is not among"),
         ({"edges": "source,target\nwho,what\n007,NA\n"}, r"row 2, column 'source': the ID 'who'"),
         ({"nodes": NODES + "7,ok,,0,1.5,east\n"}, r"nodes.csv, row 9, column 'id': the ID '7' is already in row 3"),
-        ({"nodes": NODES.replace("3.25", "")}, r"nodes.csv, row 3, column 'amount': the feature is empty"),
-        ({"nodes": NODES.replace("3.25", "NaN")}, r"row 3, column 'amount': the feature is 'NaN'"),
-        ({"nodes": NODES.replace("3.25", "n/a")}, r"row 3, column 'amount': 'n/a' is not a number"),
-        ({"nodes": NODES.replace(",south\nNA", "\nNA")}, r"row 3, column 'region': the feature is empty"),
+        ({"nodes": NODES.replace("3.25", "few")}, r"row 3, column 'amount': 'few' is not a number"),
         ({"nodes": NODES.replace("NA,fraud", "NA,Fraud")}, r"column 'label'.*differ only in letter case"),
         ({"nodes": NODES.replace("val", "holdout")}, r"row 4, column 'split': 'holdout'"),
         ({"nodes": NODES.replace("12.5", "12,5")}, r"row 5: it has 7 cells, not 6"),
@@ -136,12 +132,11 @@ def test_options_have_their_effect(read):
     assert read(NODES.replace("NA,fraud", "NA,Fraud"), letter_case="ignore").identity == read().identity
     assert read(NODES.replace("alone,,", "alone,?,"), unlabelled=["?"]).identity == read().identity
     assert read(ignore=["amount", "region"], categorical=["active"]).feature_names == ["active=0", "active=1"]
-    assert read(scale=False).graph.x.values.max() == 40000.25
     assert read(ignore=["active", "amount", "region"]).graph.has_identity_features
 
 
 def test_a_table_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_BYTES", 50)
+    monkeypatch.setattr(files, "MAX_BYTES", 50)
     with pytest.raises(InputError, match="limit for one table"):
         read()
 

@@ -1,23 +1,20 @@
-"""Making a data set of a user's own graph, with an account of what was found and changed."""
+"""The data check: an account of what was found in a user's own graph, and of what was changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from graphsiege.data.names import class_names
-from graphsiege.data.splits import FIXED_SEED, draw_split
+from graphsiege.data.reading import Reading
 from graphsiege.errors import InputError
-from graphsiege.graph.dataset import Dataset, Split
+from graphsiege.graph.edge_list import EdgeList
 from graphsiege.graph.graph import Graph
-from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
 
 TINY_CLASS = 10
-HELD_OUT_SHARE = 0.2
 
 
 def homophily(graph: Graph, labels: Tensor) -> float | None:
@@ -27,69 +24,86 @@ def homophily(graph: Graph, labels: Tensor) -> float | None:
     return (ends[:, 0] == ends[:, 1]).double().mean().item() if len(ends) else None
 
 
-def one_hot_columns(graph: Graph) -> tuple[int, ...]:
-    """The members of every run of adjacent binary columns in which each node has exactly one 1."""
+def one_hot_groups(graph: Graph) -> list[range]:
+    """Every run of adjacent binary columns in which each node has exactly one 1."""
     size, by_column = graph.num_nodes, graph.x.T
-    starts, rows = by_column.pattern.crow.numpy(), by_column.col.numpy()
+    starts, rows = by_column.pattern.crow.cpu().numpy(), by_column.col.cpu().numpy()
     ends = np.searchsorted(starts, starts + size).clip(max=graph.num_features)
-    found: set[int] = set()
+    groups = []
     for first in np.flatnonzero(starts[ends] == starts + size):
         group = range(first, ends[first])
         if graph.binary_columns[group].all() and np.bincount(rows[starts[first] : starts[first] + size]).max() == 1:
-            found.update(group)
-    return tuple(sorted(found))
+            groups.append(group)
+    return groups
 
 
-def checked_dataset(
-    pairs: Tensor, x: SparseMatrix | None, labels: Tensor, parts: list[Tensor] | None, notes: list[str], **names: Any
-) -> Dataset:
-    """Keeps every node. `parts` are the training, validation and test nodes, if the data has them."""
-    graph = Graph.build(pairs, len(labels), x)
+def graph_from_file(
+    edges: EdgeList, num_nodes: int, x: SparseMatrix | None, *, directed: bool, weighted: bool = False
+) -> Graph:
+    """A file may list an undirected edge once. Only if it lists both directions is it what a model was given."""
+    given = edges if directed or edges.is_symmetric else None
+    if given is None and weighted and edges.weights is not None:
+        one_way = ~edges.has(edges.index[1], edges.index[0])
+        index = torch.cat([edges.index, edges.index[:, one_way].flip(0)], 1)
+        given = EdgeList(index, torch.cat([edges.weights, edges.weights[one_way]]))
+    graph = Graph.build(edges.index.T, num_nodes, x, directed=directed)
+    says_more = given is not None and (
+        directed or given.weights is not None or given.index.shape[1] > 2 * graph.num_edges
+    )
+    return replace(graph, given=given) if says_more else graph
+
+
+def checked(reading: Reading, edges: EdgeList, notes: Sequence[str] = ()) -> Reading:
+    """Adds the account, and fixes the features that only make sense together. `notes` are the reader's own."""
+    graph = reading.graph
     if not graph.num_edges:
         raise InputError("no edge joins two different nodes")
-    split, about_split = _own_split(parts, labels) if parts else (draw_split(labels), ["Drew a 10/10/80 split."])
-    dataset = Dataset(graph, labels, split, fixed_features=one_hot_columns(graph), **names)
-    if x is not None and dataset.fixed_features:
-        notes = [*notes, f"{len(dataset.fixed_features):,} features form one-hot groups, which no attacker may change."]
-    sizes = f"{len(split.train):,} training, {len(split.val):,} validation and {len(split.test):,} test nodes."
-    account = [*_about_edges(pairs, graph), *notes, *_about_labels(dataset), " ".join([*about_split, sizes])]
-    return replace(dataset, notes=tuple(account))
+    fixed = {column for group in one_hot_groups(graph) for column in group}
+    fixed.update(reading.details.get("fixed_features", ()))
+    account = [*_about_edges(edges, graph), *notes]
+    if fixed and not graph.has_identity_features:
+        account.append(f"No attacker flips the {len(fixed):,} features of one-hot groups and marks for missing values.")
+    account += _about_labels(reading)
+    return replace(reading, notes=tuple(account), details=reading.details | {"fixed_features": tuple(sorted(fixed))})
 
 
-def _own_split(parts: list[Tensor], labels: Tensor) -> tuple[Split, list[str]]:
-    train, val, test = labelled = [part[labels[part] >= 0] for part in parts]
-    notes = ["Used the data's own split."]
-    if dropped := sum(map(len, parts)) - sum(map(len, labelled)):
-        notes.append(f"{dropped:,} of its nodes have no label, and are in the graph but in no part.")
-    if not len(val) and len(train) > 1:
-        shuffled = train[sample_indices(len(train), len(train), generator(FIXED_SEED))]
-        val, train = shuffled.tensor_split([max(1, int(HELD_OUT_SHARE * len(train)))])
-        notes.append("It has no validation nodes, so a fifth of the training nodes serve for that.")
-    return Split.of(train, val, test), notes
-
-
-def _about_edges(pairs: Tensor, graph: Graph) -> list[str]:
-    links = pairs[pairs[:, 0] != pairs[:, 1]]
-    directed = len(torch.unique(links[:, 0] * graph.num_nodes + links[:, 1]))
-    both_ways = directed - graph.num_edges
+def _about_edges(edges: EdgeList, graph: Graph) -> list[str]:
+    rows = edges.index.shape[1]
+    links = edges.index[:, edges.index[0] != edges.index[1]]
+    distinct = len(torch.unique(links[0] * graph.num_nodes + links[1]))
+    extras = f"{links.shape[1] - distinct:,} duplicates and {rows - links.shape[1]:,} self-loops"
+    kind = "directed" if graph.directed else "undirected"
+    notes = [f"Read {graph.num_nodes:,} nodes, and {graph.num_edges:,} {kind} edges from {rows:,} rows."]
+    if graph.given is None:
+        notes.append(f"Dropped {extras}.")
+    else:
+        weights = "" if graph.given.weights is None else ", with their weights"
+        notes.append(f"Found {extras}. A trained model of yours gets the edges as listed{weights}.")
+    if not graph.directed:
+        both_ways = distinct - graph.num_edges
+        listed = f"{both_ways:,} edges were listed both ways and {graph.num_edges - both_ways:,} one way"
+        notes.append(f"Direction is ignored: {listed}.")
     count, component = connected_components(graph.adjacency.to_scipy(), directed=False)
-    return [
-        f"Read {graph.num_nodes:,} nodes, and {graph.num_edges:,} undirected edges from {len(pairs):,} rows.",
-        f"Dropped {len(links) - directed:,} duplicates and {len(pairs) - len(links):,} self-loops.",
-        f"Direction is ignored: {both_ways:,} edges were listed both ways and {graph.num_edges - both_ways:,} one way.",
-        f"Connected components: {count:,}, the largest with {np.bincount(component).max():,} nodes. "
-        f"Isolated nodes: {int((graph.degree == 0).sum()):,}. All are kept.",
-    ]
+    sizes = np.bincount(component)
+    notes.append(
+        f"Connected components: {count:,}, the largest with {sizes.max():,} nodes. "
+        f"Isolated nodes: {np.count_nonzero(sizes == 1):,}. All are kept."
+    )
+    return notes
 
 
-def _about_labels(dataset: Dataset) -> list[str]:
-    labels = dataset.labels
+def _about_labels(reading: Reading) -> list[str]:
+    labels = reading.labels
     sizes = torch.bincount(labels[labels >= 0]).tolist()
     notes = [f"{len(sizes)} classes on {sum(sizes):,} labelled nodes; {len(labels) - sum(sizes):,} are unlabelled."]
-    names = class_names(dataset)
-    if tiny := [f"'{name}' ({size})" for name, size in zip(names, sizes, strict=True) if size < TINY_CLASS]:
-        notes.append(f"Tiny classes, too small to measure: {', '.join(tiny[:10])}{', ...' * (len(tiny) > 10)}.")
-    if (share := homophily(dataset.graph, labels)) is not None:
-        warning = " That is low, and PEEGA and GNAT assume that neighbours are alike." * (share < 0.5)
+    names = reading.details.get("class_names")
+    if names and len(names) <= 20:
+        notes.append(f"The classes, in the order of a model's outputs: {', '.join(names)}.")
+    classes = zip(names or range(len(sizes)), sizes, strict=True)
+    if tiny := [f"'{name}' ({size})" for name, size in classes if size < TINY_CLASS]:
+        more = ", ..." if len(tiny) > 10 else ""
+        notes.append(f"Tiny classes, too small to measure: {', '.join(tiny[:10])}{more}.")
+    if (share := homophily(reading.graph, labels)) is not None:
+        warning = " That is low, and PEEGA and GNAT assume that neighbours are alike." if share < 0.5 else ""
         notes.append(f"Homophily: {share:.0%} of the edges between labelled nodes join one class.{warning}")
     return notes

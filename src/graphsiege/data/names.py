@@ -20,9 +20,10 @@ def class_names(dataset: Dataset) -> list[str]:
 def _from_file(dataset: Dataset, path: Path, count: int) -> list[int]:
     import pyarrow as pa
 
-    from graphsiege.data.tables.references import read_references
+    from graphsiege.data.tables.references import read_edges, read_nodes
 
-    return read_references(path, pa.array(node_names(dataset)), count)[0].flatten().tolist()
+    ids = pa.array(node_names(dataset))
+    return (read_nodes(path, ids) if count == 1 else read_edges(path, ids).nodes).flatten().tolist()
 
 
 def find_nodes(dataset: Dataset, nodes: Sequence[Name] | Path) -> list[int]:
@@ -44,11 +45,12 @@ def find_pairs(dataset: Dataset, pairs: Sequence[tuple[Name, Name]] | Path) -> l
 
 
 def find_columns(dataset: Dataset, columns: Sequence[Name]) -> list[int]:
-    """A categorical column's name stands for all of its one-hot columns."""
+    """The name of a column of categories or of lists stands for all of its features."""
     names = dataset.feature_names or [str(column) for column in range(dataset.graph.num_features if columns else 0)]
     found = []
     for wanted in (str(column).casefold() for column in columns):
-        if not (hits := [i for i, name in enumerate(names) if f"{name.casefold()}=".startswith(f"{wanted}=")]):
+        starts = (f"{wanted}=", f"{wanted}[")
+        if not (hits := [i for i, name in enumerate(names) if f"{name.casefold()}=".startswith(starts)]):
             raise InputError(f"there is no feature column '{wanted}'")
         found += hits
     return found

@@ -8,10 +8,9 @@ import scipy.sparse as sp
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from graphsiege.data.reading import Reading
 from graphsiege.data.source import Source
-from graphsiege.data.splits import draw_split
 from graphsiege.errors import InputError
-from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Seed, Share
@@ -36,7 +35,7 @@ class Synthetic(Source):
     """The share of a node's words that come from its block's own part of the vocabulary."""
     seed: Seed = 0
 
-    def read(self, data_dir: Path) -> Dataset:
+    def read(self, data_dir: Path) -> Reading:
         if self.num_classes > min(self.num_features, self.num_nodes // 3):
             raise InputError("each generated class needs at least one feature and three nodes")
         if self.mean_degree > self.num_nodes / self.num_classes / 2:
@@ -48,7 +47,7 @@ class Synthetic(Source):
         strays = random.random(self.num_nodes) < self.label_noise
         shift = random.integers(1, self.num_classes, self.num_nodes)
         labels = torch.from_numpy((classes + strays * shift) % self.num_classes)
-        return Dataset(graph, labels, draw_split(labels), generated=True)
+        return Reading(graph, labels, details={"generated": True})
 
     def _edges(self, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
         size, wanted = self.num_nodes, round(self.num_nodes * self.mean_degree / 2)

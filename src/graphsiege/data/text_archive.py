@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from graphsiege.data.arrays import feature_matrix, listed_edges
 from graphsiege.data.downloads import fetch
 from graphsiege.data.preparation import prepare
+from graphsiege.data.reading import Reading
 from graphsiege.data.source import Source
-from graphsiege.graph.dataset import Dataset
+from graphsiege.graph.graph import Graph
 
 # The features are written out densely, so they are made sparse a few rows at a time.
 ROWS_AT_ONCE = 512
@@ -29,7 +31,7 @@ def _feature_rows(lines: list[bytes]) -> sp.csr_array:
     return sp.csr_array(np.loadtxt(lines, dtype=np.float32, ndmin=2))
 
 
-def read_archive(path: Path) -> Dataset:
+def read_archive(path: Path) -> Reading:
     member = f"{path.stem}/{path.stem}"
     with zipfile.ZipFile(path) as archive:
         labels = np.loadtxt(archive.read(f"{member}.label").splitlines(), ndmin=1)
@@ -38,13 +40,13 @@ def read_archive(path: Path) -> Dataset:
             blocks = []
             while block := list(islice(lines, ROWS_AT_ONCE)):
                 blocks.append(_feature_rows(block))
-    adjacency = sp.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(labels), len(labels)))
+    edges = listed_edges(pairs, f"{member}.edge", in_rows=True)
     # DeepRobust keeps all nodes of these graphs.
-    return prepare(adjacency, sp.vstack(blocks), labels, largest_component=False)
+    return prepare(Graph.build(edges.index.T, len(labels), feature_matrix(sp.vstack(blocks))), labels)
 
 
 class PublicArchive(Source):
     file: str
 
-    def read(self, data_dir: Path) -> Dataset:
+    def read(self, data_dir: Path) -> Reading:
         return read_archive(fetch(self.file, data_dir))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from graphsiege.errors import InputError
+from graphsiege.graph.encoding import Encoding, NodeTable
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.scaling import ScalingRule
 from graphsiege.metrics.accuracy import Accuracy
@@ -77,6 +78,9 @@ class Dataset:
     """What the reader found and changed, in sentences for the user."""
     scaling: ScalingRule = "auto"
     """How a model that we train scales the features."""
+    encoding: Encoding | None = None
+    """How the columns of a node table became the features, if the data set was read from one."""
+    table: NodeTable | None = None
 
     def __post_init__(self) -> None:
         if self.labels.shape != (self.graph.num_nodes,):

@@ -17,6 +17,7 @@ from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.perturbations.contract import Origin, Perturbation
 from graphsiege.store.atomic import atomic
+from graphsiege.store.version_1 import scaled_graph
 
 FLIPS_FILE = "flips.npz"
 FORMAT_VERSION = 1
@@ -91,6 +92,8 @@ def read_flips(arrays: Mapping[str, np.ndarray], dataset: Dataset) -> StoredFlip
     if arrays["format_version"] > FORMAT_VERSION:
         raise InputError("the file was written by a newer graphsiege")
     origin = Origin(str(arrays["graph"]), str(arrays["split"]))
+    if origin.graph != dataset.graph.fingerprint and (scaled := scaled_graph(dataset, origin.graph)):
+        origin, arrays = origin._replace(graph=dataset.graph.fingerprint), scaled.converted(arrays)
     origin.require(dataset)
     targets = tuple(arrays["targets"].tolist()) if "targets" in arrays else None
     return StoredFlips(replace(from_arrays(arrays), origin=origin), float(arrays["feature_cost"]), targets)

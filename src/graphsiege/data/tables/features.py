@@ -1,87 +1,148 @@
-"""From a node table's remaining columns to a feature matrix that suits the default models."""
+"""From a node table's columns to features, by an encoding that is fitted to them or was stored with a model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from graphsiege.data.tables.numbers import NumberReader
 from graphsiege.data.tables.sheet import Sheet
-from graphsiege.data.tables.text import LetterCase, categories
+from graphsiege.data.tables.text import LetterCase, categories, positions
+from graphsiege.errors import InputError
+from graphsiege.graph.encoding import Column, Encoding
 
-# A column with more distinct words than this, and than half the rows, names the nodes and describes nothing.
+# A column with more distinct words than this, and than half its filled cells, names the nodes and describes nothing.
 MANY_WORDS = 20
-# Many numeric columns together get the squared length of this many, about that of a short bag of words.
-NUMERIC_WEIGHT = 16
+# Above this many columns, the data check puts neighbours of one kind on one line.
+LISTED_COLUMNS = 40
+KIND_WORDS = {"binary": "binary", "whole": "whole numbers", "number": "numbers", "category": "categories"}
 
 
-def rescaled(values: np.ndarray) -> np.ndarray:
-    """Mostly-zero columns keep their zeros. Others are standardised, with long tails drawn in."""
-    if np.count_nonzero(values) < len(values) / 2:
-        squashed = np.arcsinh(values / np.median(np.abs(values[values != 0])))
-        return squashed / np.sqrt(np.square(squashed[values != 0]).mean())
-    centred = values - np.median(values)
-    squashed = np.arcsinh(centred / (3 * np.median(np.abs(centred)) or np.abs(centred).max() or 1))
-    return (squashed - squashed.mean()) / (squashed.std() or 1)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Features:
-    """Collects the columns, and counts their kinds."""
+    encoding: Encoding
+    values: list[np.ndarray]
+    """For each column, its numbers or the positions of its words. NaN is missing, and -1 a word never seen."""
+    notes: list[str]
 
-    size: int
-    names: list[str] = field(default_factory=list)
-    one_hot: int = 0
-    numeric: list[int] = field(default_factory=list)
-    categorical: int = 0
-    skipped: list[str] = field(default_factory=list)
-    entries: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
-
-    def add_numbers(self, name: str, values: np.ndarray, scale: bool) -> None:
-        if ((values != 0) & (values != 1)).any():
-            self.numeric.append(len(self.names))
-            values = rescaled(values) if scale else values
-        rows = np.flatnonzero(values)
-        self.entries.append((rows, np.full(len(rows), len(self.names)), values[rows].astype(np.float32)))
-        self.names.append(name)
-
-    def add_categories(self, name: str, codes: np.ndarray, words: list[str]) -> None:
-        self.entries.append((np.arange(self.size), len(self.names) + codes, np.ones(self.size, np.float32)))
-        self.one_hot += len(words)
-        self.names += [f"{name}={word}" for word in words]
-        self.categorical += 1
-
-    def matrix(self, scale: bool) -> sp.csr_array | None:
-        if not self.names:
+    def matrix(self) -> sp.csc_array | None:
+        """In the order of the file's rows."""
+        entries = []
+        for column, values in zip(self.encoding.columns, self.values, strict=True):
+            first, missing = self.encoding.places[column.name].start, np.isnan(values)
+            if column.kind == "category":
+                rows = np.flatnonzero(values >= 0)
+                entries.append((np.ones(len(rows)), rows, first + values[rows].astype(np.int64)))
+            else:
+                filled = np.where(missing, column.fill, values) if missing.any() else values
+                rows = np.flatnonzero(filled)
+                entries.append((filled[rows].astype(np.float64), rows, np.full(len(rows), first)))
+            if column.marked:
+                rows = np.flatnonzero(missing)
+                entries.append((np.ones(len(rows)), rows, np.full(len(rows), self.encoding.marks[column.name])))
+        if not entries:
             return None
-        rows, columns, values = (np.concatenate(part) for part in zip(*self.entries, strict=True))
-        if scale and (per_node := (numeric := np.isin(columns, self.numeric)).sum() / self.size) > NUMERIC_WEIGHT:
-            values[numeric] *= np.sqrt(NUMERIC_WEIGHT / per_node)
-        return sp.csr_array((values, (rows, columns)), shape=(self.size, len(self.names)))
+        data, rows, places = (np.concatenate(part) for part in zip(*entries, strict=True))
+        return sp.csc_array((data, (rows, places)), shape=(len(self.values[0]), len(self.encoding.feature_names)))
 
-    def notes(self, scale: bool) -> list[str]:
-        binary = len(self.names) - len(self.numeric) - self.one_hot
-        kinds = (
-            f"{binary} binary, {len(self.numeric)} numeric{' (rescaled)' * scale} and {self.categorical} categorical"
-        )
-        notes = [f"Feature columns: {kinds}." if self.names else "No features, so each node is described by its ID."]
-        return notes + [f"Left out '{name}': its text is nearly unique to each node." for name in self.skipped]
+    def account(self) -> list[str]:
+        """Each column with what it became, in the order of the features."""
+        if not self.values:
+            return ["No features, so each node is described by its ID.", *self.notes]
+        encoding = self.encoding
+        outcomes = {c.name: _outcome(c, values) for c, values in zip(encoding.columns, self.values, strict=True)}
+        runs = [[name] for name in outcomes]
+        if len(outcomes) > LISTED_COLUMNS:
+            runs = [list(names) for _, names in groupby(outcomes, key=outcomes.__getitem__)]
+        lines = [f"{len(encoding.feature_names):,} features, in this order:"]
+        for names in runs:
+            first, last = encoding.places[names[0]].start, encoding.places[names[-1]].stop - 1
+            which = f"'{names[0]}'" if len(names) == 1 else f"'{names[0]}' to '{names[-1]}'"
+            lines.append(f"  {_span(first, last)}: {which}, {outcomes[names[0]]}.")
+        if marks := list(encoding.marks.values()):
+            lines.append(
+                f"  {_span(marks[0], marks[-1])}: 1 where a value is missing in {_some(list(encoding.marks))}."
+            )
+        return lines + self.notes
 
 
-def read_features(
-    sheet: Sheet, columns: list[int], categorical: set[int], decimal: str | None, letter_case: LetterCase, scale: bool
+def _span(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def _some(words: list[str] | tuple[str, ...]) -> str:
+    listed = ", ".join(f"'{word}'" for word in words[:MANY_WORDS])
+    return f"{listed}, ..." if len(words) > MANY_WORDS else listed
+
+
+def _outcome(column: Column, values: np.ndarray) -> str:
+    outcome = KIND_WORDS[column.kind]
+    if column.kind == "category":
+        outcome += f", one feature each for {_some(column.words)}"
+    elif column.words:
+        outcome += f", 1 for '{column.words[1]}'"
+    if missing := np.count_nonzero(np.isnan(values)):
+        outcome += f"; {missing:,} missing" + ("" if column.kind == "category" else f", filled with {column.fill:g}")
+    if column.kind == "category" and (unseen := np.count_nonzero(values == -1)):
+        outcome += f"; {unseen:,} cells hold another word, and set none of them"
+    return outcome
+
+
+def _numeric_column(name: str, values: np.ndarray, words: tuple[str, ...]) -> Column:
+    present = values[~np.isnan(values)]
+    marked = len(present) < len(values)
+    if ((present == 0) | (present == 1)).all():
+        return Column(name, "binary", words, marked=marked)
+    median = float(np.quantile(present, 0.5, method="lower"))
+    return Column(name, "number" if (present % 1).any() else "whole", fill=median, marked=marked)
+
+
+def fit_features(
+    sheet: Sheet, columns: list[int], categorical: set[int], decimal: str | None, letter_case: LetterCase
 ) -> Features:
-    numbers = NumberReader(sheet, [column for column in columns if column not in categorical], decimal)
-    features = Features(len(sheet.row_numbers))
-    for column in columns:
-        name = sheet.names[column]
-        if column not in categorical and (values := numbers.values(column)) is not None:
-            features.add_numbers(name, values, scale)
-        elif column not in categorical and len(sheet.text(column).unique()) > max(MANY_WORDS, features.size / 2):
-            features.skipped.append(name)
+    numbers = NumberReader(sheet, [index for index in columns if index not in categorical], decimal)
+    found: dict[str, tuple[Column, np.ndarray]] = {}
+    notes = []
+    for index in columns:
+        name = sheet.names[index] if sheet.names[index] not in found else f"{sheet.names[index]} ({index + 1})"
+        values = None if index in categorical else numbers.values(index)
+        if values is None:
+            text = sheet.text(index)
+            filled = np.count_nonzero(np.asarray(pc.not_equal(text, "")))
+            if index not in categorical and len(text.unique()) > max(MANY_WORDS, filled / 2):
+                notes.append(f"Left out '{name}': its text is nearly unique to each node.")
+                continue
+            codes, words = categories(sheet, index, text, letter_case)
+            values = np.where(codes < 0, np.nan, codes)
+            found[name] = Column(name, "category", tuple(words), marked=bool((codes < 0).any())), values
         else:
-            codes, words = categories(sheet, column, letter_case)
-            if words[0] == "":
-                raise sheet.error(int(codes.argmin()), column, "the feature is empty; fill it in")
-            features.add_categories(name, codes, words)
-    return features
+            found[name] = _numeric_column(name, values, numbers.truth_words.get(index, ())), values
+        if np.isnan(values).all():
+            notes.append(f"Left out '{name}': it is empty.")
+            del found[name]
+    return Features(Encoding(tuple(c for c, _ in found.values())), [values for _, values in found.values()], notes)
+
+
+def encode_features(sheet: Sheet, encoding: Encoding, decimal: str | None, letter_case: LetterCase) -> Features:
+    """The columns are found by name, and others are ignored."""
+    indices = [sheet.require(column.name, "the model was trained with it") for column in encoding.columns]
+    located = list(zip(indices, encoding.columns, strict=True))
+    numbers = NumberReader(sheet, [index for index, column in located if column.kind != "category"], decimal)
+    found = []
+    for index, column in located:
+        if column.kind == "category":
+            text = sheet.text(index)
+            words = pa.array(column.words)
+            codes = positions(text, words, "keep")
+            if letter_case != "keep":
+                codes = np.where(codes < 0, positions(text, words, "ignore"), codes)
+            values = np.where(np.asarray(pc.equal(text, "")), np.nan, codes)
+        elif (read := numbers.values(index)) is not None:
+            values = read
+        else:
+            raise InputError(f"{sheet.path}: column '{column.name}' holds words, and the model was trained on numbers")
+        found.append(values)
+    return Features(encoding, found, [])

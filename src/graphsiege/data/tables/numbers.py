@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsiege.data.tables.sheet import Sheet, first_true
+from graphsiege.data.tables.text import MISSING
 
 _WRITTEN = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2})*(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$",
@@ -12,8 +13,14 @@ _WRITTEN = {
 }
 # Currency signs, a percent sign, and the spaces and apostrophes that group digits.
 _ORNAMENTS = r"[\p{Sc}%\p{Zs}'’]"
-_TRUTH = {"false": 0, "true": 1, "no": 0, "yes": 1}
-_MISSING = ["", "nan", "inf", "-inf", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"]
+_MOST_SPELLINGS = 30
+_TRUE = {"1", "true", "yes", "t", "y", "on"}
+# A single letter counts only beside its own partner: T and N may be tumour and normal.
+_TRUTH_WORDS = (
+    {"1", "0", "true", "false", "yes", "no", "on", "off"},
+    {"y", "n", "yes", "no"},
+    {"t", "f", "true", "false"},
+)
 
 
 def _bare(text: pa.Array) -> pa.Array:
@@ -29,10 +36,12 @@ def _parsed(text: pa.Array, decimal: str) -> np.ndarray:
 
 
 class NumberReader:
-    """Reads the feature columns of one sheet, which share one decimal mark."""
+    """Reads columns of one sheet, which share one decimal mark. A missing value is NaN."""
 
     def __init__(self, sheet: Sheet, columns: list[int], decimal: str | None) -> None:
         self.sheet = sheet
+        self.truth_words: dict[int, tuple[str, ...]] = {}
+        """How each column of yes and no writes 0 and 1."""
         self.readings = {column: self._read(column) for column in columns}
         # A column that can be read in one way only settles it for the others.
         sure = {next(iter(found)) for found in self.readings.values() if len(found) == 1}
@@ -43,34 +52,40 @@ class NumberReader:
         sheet, raw = self.sheet, self.sheet.columns[column]
         if pa.types.is_integer(raw.type) or pa.types.is_floating(raw.type):
             values = np.asarray(raw.cast(pa.float64(), safe=False).fill_null(np.nan))
-            if (row := first_true(~np.isfinite(values))) is not None:
-                raise sheet.error(row, column, "the feature is empty, NaN or infinite; fill it in")
-            return dict.fromkeys(_WRITTEN, values)
+            return dict.fromkeys(_WRITTEN, np.where(np.isfinite(values), values, np.nan))
         encoded = sheet.text(column).dictionary_encode()
         distinct, rows = encoded.dictionary, np.asarray(encoded.indices)
-        if len(distinct) <= 2 and set(words := distinct.to_pylist()) <= {"0", "1"}:
-            return dict.fromkeys(_WRITTEN, np.array(words, dtype=np.int8)[rows])
-        lower = pc.utf8_lower(distinct)
-        if (row := first_true(np.asarray(pc.is_in(lower, pa.array(_MISSING)))[rows])) is not None:
-            value = distinct[rows[row]].as_py()
-            raise sheet.error(row, column, f"the feature is {repr(value) if value else 'empty'}; fill it in")
-        if not (truth := pc.index_in(lower, pa.array(list(_TRUTH)))).null_count:
-            return dict.fromkeys(_WRITTEN, np.array(list(_TRUTH.values()))[np.asarray(truth)][rows])
+        if len(distinct) <= _MOST_SPELLINGS and (truth := self._truth(column, distinct.to_pylist())) is not None:
+            return dict.fromkeys(_WRITTEN, truth[rows])
+        present = ~np.asarray(pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING)))[rows]
         bare = _bare(distinct)
         readings = {decimal: _parsed(bare, decimal)[rows] for decimal in _WRITTEN}
-        unread = min((~np.isfinite(values) for values in readings.values()), key=np.count_nonzero)
-        if 0 < unread.mean() <= 0.5:
-            row = int(unread.argmax())
-            hint = f"Correct it, or set dataset.categorical=[{sheet.names[column]}]"
+        unread = {decimal: present & ~np.isfinite(values) for decimal, values in readings.items()}
+        fewest = min(unread.values(), key=np.count_nonzero)
+        if 0 < fewest.sum() <= present.sum() / 2:
+            row = int(fewest.argmax())
+            hint = f"Correct it or leave it empty, or set dataset.categorical=[{sheet.title(column)}]"
             raise sheet.error(row, column, f"'{distinct[rows[row]]}' is not a number like the others.\n{hint}")
-        return {decimal: values for decimal, values in readings.items() if np.isfinite(values).all()}
+        return {decimal: values for decimal, values in readings.items() if not unread[decimal].any()}
+
+    def _truth(self, column: int, words: list[str]) -> np.ndarray | None:
+        lower = [word.casefold() for word in words]
+        if not any(set(lower) - MISSING <= family for family in _TRUTH_WORDS):
+            return None
+        values = [np.nan if word in MISSING else float(word in _TRUE) for word in lower]
+        if 0 in values and 1 in values and not words[values.index(1)].isdigit():
+            self.truth_words[column] = (words[values.index(0)], words[values.index(1)])
+        # Half precision is exact here, and a table may have thousands of such columns.
+        return np.array(values, dtype=np.float16)
 
     def values(self, column: int) -> np.ndarray | None:
         found = self.readings[column]
         if len(found) < 2:
             return next(iter(found.values()), None)
-        if self.decimal or (row := first_true(found["."] != found[","])) is None:
+        if self.decimal or found["."] is found[","]:
             return found[self.decimal or "."]
+        if (row := first_true(np.abs(found["."] - found[","]) > 0)) is None:
+            return found["."]
         value = self.sheet.text(column)[row].as_py()
         # Where commas do not separate the cells, and wherever a comma stands, three digits may be thousands.
         if "," in value or self.sheet.delimiter == ";":

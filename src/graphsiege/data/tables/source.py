@@ -1,26 +1,43 @@
 """The `csv` data set."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 import torch
 
-from graphsiege.data.check import checked_dataset
+from graphsiege.data.check import checked, graph_from_file
+from graphsiege.data.given_splits import Parts
+from graphsiege.data.reading import Reading
 from graphsiege.data.source import Source
-from graphsiege.data.tables.features import read_features
-from graphsiege.data.tables.references import read_references
-from graphsiege.data.tables.sheet import Head, Sheet, first_true, read_sheet
-from graphsiege.data.tables.text import LetterCase, categories
+from graphsiege.data.tables.features import encode_features, fit_features
+from graphsiege.data.tables.files import Head, read_sheet
+from graphsiege.data.tables.labels import read_labels, read_parts, split_columns
+from graphsiege.data.tables.leaks import leaking_columns
+from graphsiege.data.tables.numbers import NumberReader
+from graphsiege.data.tables.references import ColumnName, read_edges
+from graphsiege.data.tables.sheet import Sheet, first_true
+from graphsiege.data.tables.text import LetterCase, positions
 from graphsiege.errors import InputError
-from graphsiege.graph.dataset import UNLABELLED, Dataset
+from graphsiege.graph.edge_list import EdgeList
+from graphsiege.graph.encoding import Encoding, NodeTable
+from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
 
-PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
-NO_PART = ("", "none", "unlabelled", "unlabeled")
-LOOKS_MISSING = {"na", "n/a", "nan", "null", "none", "unknown", "?", "-", "-1"}
+DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
+
+
+@dataclass(frozen=True)
+class UnlabelledGraph:
+    graph: Graph
+    node_ids: list[str]
+    rows: np.ndarray
+    """Each node's row in the node table."""
+    notes: list[str]
 
 
 class Tables(Source):
@@ -28,76 +45,89 @@ class Tables(Source):
 
     edges: Path
     nodes: Path
-    source_column: str | None = None
-    target_column: str | None = None
+    source_column: ColumnName = None
+    target_column: ColumnName = None
+    weight_column: ColumnName = None
+    directed: bool = False
+    header: bool | None = None
+    """Whether the edge table has one. None: as its first rows show."""
     id_column: str = "id"
     label_column: str = "label"
     split_column: str | None = None
-    """None: `split`, if there is such a column."""
-    categorical: tuple[str, ...] = ()
+    """None: a column of train, val and test, or masks such as `train_mask`, if there are any."""
+    categorical: tuple[str | int, ...] = ()
     """Columns of numbers that are categories, such as postcodes."""
-    ignore: tuple[str, ...] = ()
+    ignore: tuple[str | int, ...] = ()
+    keep: tuple[str | int, ...] = ()
+    """Columns that are real features although they give the label away."""
     unlabelled: tuple[str | int, ...] = ()
     """Labels that mean that there is none, beside an empty cell."""
+    classes: tuple[str | int, ...] = ()
+    """Labels that are classes although they look like none, such as NA or -1."""
     decimal: Literal["point", "comma"] | None = None
     letter_case: LetterCase = "ask"
-    scale: bool = True
 
-    def read(self, data_dir: Path) -> Dataset:
-        sheet = read_sheet(self.nodes, self._locate_header)
-        id_column = sheet.require(self.id_column, "dataset.id_column")
+    def read(self, data_dir: Path) -> Reading:
+        sheet, id_column, ids, rows = self._read_nodes()
         label_column = sheet.require(self.label_column, "dataset.label_column")
-        split_column = (
-            sheet.require(self.split_column, "dataset.split_column") if self.split_column else sheet.find("split")
+        labels = read_labels(sheet, label_column, self.letter_case, self.unlabelled, self.classes)
+        columns, notes = _feature_columns(
+            sheet, {id_column, label_column, *sheet.require_all(self.ignore, "dataset.ignore")}
         )
-        ids, order = self._sorted_ids(sheet, id_column)
-        labels, class_names = self._labels(sheet, label_column)
 
-        taken = {
-            id_column,
-            label_column,
-            split_column,
-            *(sheet.require(name, "dataset.ignore") for name in self.ignore),
+        worded, masks = split_columns(sheet, columns)
+        if self.split_column:
+            chosen = sheet.require(self.split_column, "dataset.split_column")
+            worded = [chosen, *(index for index in worded if index != chosen)]
+        parts = read_parts(sheet, worded, masks, self.own_split_index)
+        if splits := [*worded, *masks]:
+            notes.append(f"Split columns, which are no features: {', '.join(map(sheet.title, splits))}.")
+
+        columns = [index for index in columns if index not in splits]
+        categorical = sheet.require_all(self.categorical, "dataset.categorical")
+        features = fit_features(sheet, columns, categorical, DECIMAL_MARKS[self.decimal], self.letter_case)
+        self._refuse_leaks(sheet, leaking_columns(features, labels.classes))
+
+        table, encoding = features.matrix(), features.encoding
+        graph, edges, edge_notes = self._read_graph(ids, table, rows)
+        details = {
+            "node_ids": ids.to_pylist(),
+            "class_names": labels.names,
+            "feature_names": encoding.feature_names or None,
+            "fixed_features": [*encoding.features_of("category"), *encoding.marks.values()],
+            "encoding": encoding,
+            "table": NodeTable(table, rows),
         }
-        columns, notes = _feature_columns(sheet, taken)
-        categorical = {sheet.require(name, "dataset.categorical") for name in self.categorical}
-        decimal = self.decimal and {"point": ".", "comma": ","}[self.decimal]
-        features = read_features(sheet, columns, categorical, decimal, self.letter_case, self.scale)
-        x = features.matrix(self.scale)
-        notes += features.notes(self.scale)
-        notes += [
-            f"'{name}' is read as a class. If it means that the label is unknown, list it in dataset.unlabelled."
-            for name in class_names
-            if name.casefold() in LOOKS_MISSING
-        ]
+        classes, strata = torch.from_numpy(labels.classes[rows]), torch.from_numpy(labels.strata[rows])
+        reading = Reading(graph, classes, parts and parts.renumbered(np.argsort(rows)), details=details, strata=strata)
+        return checked(reading, edges, [*edge_notes, *features.account(), *notes])
 
-        ends = [self.source_column, self.target_column]
-        pairs, edge_sheet, used = read_references(self.edges, ids, 2, ends, self.letter_case)
-        if not edge_sheet.names:
-            notes.append("The edge table has no header, so its first row is an edge.")
-        if len(edge_sheet.columns) > 2:
-            read = " and ".join(f"'{edge_sheet.names[c]}'" if edge_sheet.names else str(c + 1) for c in used)
-            notes.append(f"Edges are read from the columns {read}. The others, weights included, are not used.")
-        parts = None if split_column is None else _parts(sheet, split_column)[order]
-        return checked_dataset(
-            torch.from_numpy(pairs),
-            None if x is None else SparseMatrix.from_scipy(x[order]),
-            torch.from_numpy(labels[order]),
-            None if parts is None else [torch.from_numpy(np.flatnonzero(parts == part)) for part in range(3)],
-            notes,
-            node_ids=ids.to_pylist(),
-            class_names=class_names,
-            feature_names=features.names or None,
-        )
+    def read_with(self, encoding: Encoding) -> UnlabelledGraph:
+        """The graph as a model that was trained with `encoding` needs it. Labels and other columns are not read."""
+        sheet, _, ids, rows = self._read_nodes()
+        features = encode_features(sheet, encoding, DECIMAL_MARKS[self.decimal], self.letter_case)
+        graph, _, notes = self._read_graph(ids, features.matrix(), rows)
+        return UnlabelledGraph(graph, ids.to_pylist(), rows, [*notes, *features.account()])
 
-    def _locate_header(self, head: Head) -> tuple[int, int]:
-        """The first row that names the ID and label columns, or one of them, or else is the widest."""
-        wanted = {self.id_column.casefold(), self.label_column.casefold()}
-        scores = [(len(wanted & {cell.casefold() for cell in row}), sum(map(bool, row))) for row in head]
-        best = next((index for index, score in enumerate(scores) if score[0] == 2), scores.index(max(scores)))
-        return best, best + 1
+    def parts_in(self, arrays: dict[str, Any], reading: Reading) -> Parts:
+        """A split file lists IDs. Masks, and numbers that are no IDs, stand for rows of the node table."""
+        ids = pa.array(reading.details["node_ids"])
+        listed = {name: np.asarray(array, dtype=object) for name, array in arrays.items()}
+        cells = pa.array([str(cell) for array in listed.values() for cell in array.flat], pa.string())
+        nodes = positions(cells, ids, self.letter_case)
+        is_mask = any(array.size >= len(ids) and set(array.flat) <= {0, 1} for array in listed.values())
+        if (nodes >= 0).all() and not is_mask:
+            pieces = np.split(nodes, np.cumsum([array.size for array in listed.values()]))
+            found = {name: piece.reshape(listed[name].shape) for name, piece in zip(listed, pieces, strict=False)}
+            return super().parts_in(found, reading)
+        if any(isinstance(cell, str) for array in listed.values() for cell in array.flat):
+            raise InputError(f"the ID '{cells[int(nodes.argmin())]}' is not among the nodes")
+        return super().parts_in(arrays, reading).renumbered(np.argsort(reading.details["table"].rows))
 
-    def _sorted_ids(self, sheet: Sheet, column: int) -> tuple[pa.Array, np.ndarray]:
+    def _read_nodes(self) -> tuple[Sheet, int, pa.Array, np.ndarray]:
+        """The node table, its column of IDs, the sorted IDs, and the row of each."""
+        sheet = read_sheet(self.nodes, self._locate_header)
+        column = sheet.require(self.id_column, "dataset.id_column")
         text = sheet.text(column)
         if (row := first_true(pc.equal(text, ""))) is not None:
             raise sheet.error(row, column, "the ID is empty")
@@ -107,35 +137,59 @@ class Tables(Source):
         if (place := first_true(pc.equal(ranked[1:], ranked[:-1]))) is not None:
             first, again = order[place : place + 2]
             raise sheet.error(again, column, f"the ID '{text[again]}' is already in row {sheet.row_numbers[first]}")
-        order = np.asarray(pc.sort_indices(text)).astype(np.int64)
-        return text.take(order), order
+        rows = np.asarray(pc.sort_indices(text)).astype(np.int64)
+        return sheet, column, text.take(rows), rows
 
-    def _labels(self, sheet: Sheet, column: int) -> tuple[np.ndarray, list[str]]:
-        codes, words = categories(sheet, column, self.letter_case)
-        is_class = np.array([word not in ("", *map(str, self.unlabelled)) for word in words])
-        names = [word for word, real in zip(words, is_class, strict=True) if real]
-        labels = np.where(is_class, is_class.cumsum() - 1, UNLABELLED)[codes]
-        if len(names) < 2 or len(names) > max(2, (labels >= 0).sum() / 2):
+    def _locate_header(self, head: Head) -> tuple[int, int]:
+        """The first row that names the ID and label columns, or one of them, or else is the widest."""
+        wanted = {self.id_column.casefold(), self.label_column.casefold()}
+        scores = [(len(wanted & {cell.casefold() for cell in row}), sum(map(bool, row))) for row in head]
+        best = next((index for index, score in enumerate(scores) if score[0] == 2), scores.index(max(scores)))
+        return best, best + 1
+
+    def _refuse_leaks(self, sheet: Sheet, leaking: list[str]) -> None:
+        kept = {sheet.names[index] for index in sheet.require_all(self.keep, "dataset.keep")}
+        if names := [name for name in leaking if name not in kept]:
+            listed = ",".join(f"'{name}'" for name in names)
             raise InputError(
-                f"{sheet.path}, column '{sheet.names[column]}': {len(names)} distinct labels on "
-                f"{(labels >= 0).sum()} nodes; classification needs two classes or more, with several nodes each"
+                f"{sheet.path}: the label can be read from {listed}, so a model would need no graph and look robust.\n"
+                f"Set dataset.ignore=[{listed}], or dataset.keep=[{listed}] if it is known before the label is"
             )
-        return labels, names
+
+    def _read_graph(
+        self, ids: pa.Array, table: sp.csc_array | None, rows: np.ndarray
+    ) -> tuple[Graph, EdgeList, list[str]]:
+        ends = (self.source_column, self.target_column)
+        read = read_edges(
+            self.edges, ids, ends, weight=self.weight_column, header=self.header, letter_case=self.letter_case
+        )
+        sheet, weights = read.sheet, None
+        roles = {read.columns[0]: "the source", read.columns[1]: "the target"}
+        if self.weight_column is not None:
+            column = sheet.require(self.weight_column, "dataset.weight_column")
+            weights = _weights(sheet, column, DECIMAL_MARKS[self.decimal])
+            roles[column] = "the weight"
+        uses = (f"{sheet.title(index)} is {roles.get(index, 'not used')}" for index in range(len(sheet.columns)))
+        notes = [f"Edge columns: {', '.join(uses)}."]
+        if not sheet.names:
+            notes.append("The edge table has no header, so its first row is an edge.")
+        edges = EdgeList(torch.from_numpy(read.nodes.T.copy()), weights)
+        x = None if table is None else SparseMatrix.from_scipy(table.tocsr()[rows])
+        return graph_from_file(edges, len(ids), x, directed=self.directed, weighted=True), edges, notes
 
 
-def _feature_columns(sheet: Sheet, taken: set[int | None]) -> tuple[list[int], list[str]]:
+def _weights(sheet: Sheet, column: int, decimal: str | None) -> torch.Tensor:
+    values = NumberReader(sheet, [column], decimal).values(column)
+    if values is None or np.isnan(values).any():
+        raise sheet.error(0 if values is None else int(np.isnan(values).argmax()), column, "the weight is no number")
+    return torch.from_numpy(values.astype(np.float32))
+
+
+def _feature_columns(sheet: Sheet, taken: set[int]) -> tuple[list[int], list[str]]:
     columns, notes = [], []
     for index, name in enumerate(sheet.names):
-        if name and not name.startswith("Unnamed: "):
-            columns += [index] * (index not in taken)
-        elif pc.any(pc.not_equal(sheet.text(index), "")).as_py():
+        if name and index not in taken:
+            columns.append(index)
+        elif not name and pc.any(pc.not_equal(sheet.text(index), "")).as_py():
             notes.append(f"Left out column {index + 1} of the node table, which has no name.")
     return columns, notes
-
-
-def _parts(sheet: Sheet, column: int) -> np.ndarray:
-    codes, words = categories(sheet, column, "ignore")
-    for code, word in enumerate(words):
-        if word.casefold() not in (*PARTS, *NO_PART):
-            raise sheet.error(int((codes == code).argmax()), column, f"'{word}' is not train, val, test or empty")
-    return np.array([PARTS.get(word.casefold(), -1) for word in words])[codes]

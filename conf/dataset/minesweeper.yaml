@@ -1,0 +1,2 @@
+_target_: graphsiege.data.npz.Heterophilous
+file: minesweeper.npz
