@@ -12,6 +12,7 @@ from tests.helpers import ROOT, command
 
 PAGES = [
     "README.md",
+    "docs/data.md",
     *(f"docs/{name}.md" for name in ("audit", "python", "deeprobust", "extending", "configuration", "experiments")),
 ]
 COMMANDS = {
