@@ -95,7 +95,7 @@ def _brief(method, **limits):
 
 @cache
 def quick_attacker(name):
-    attacker = _brief(configured("attacker", name), epochs=25, episodes=3, block_size=4000)
+    attacker = _brief(configured("attacker", name), epochs=25, episodes=3, block_size=4000, effort=0.1)
     return attacker if name in ("minmax", "meta_train") else _brief(attacker, inner_steps=30)
 
 

@@ -20,6 +20,8 @@ VICTIM = Gcn(epochs=30)
 TARGETS = Targets(select="degree", min_degree=9, budget=2)
 # These round a relaxed solution, stop where their actions run out, or find values at the end of their range.
 MAY_SPEND_LESS = {"pgd", "minmax", "prbcd", "grbcd", "rl_s2v", "rewatt", "rwcs", "gc_rwcs", "infmax"}
+# These return the best flips that they have seen.
+MAY_SPEND_LESS |= {"probe", "white_box", "auto"}
 # GF-Attack is known to be harmless. The query and feature attackers meet controls with their own access elsewhere.
 NOT_AGAINST_RANDOM = {"random", "dice", "gf_attack", "rl_s2v", "rewatt"}
 
@@ -61,9 +63,11 @@ def test_contract(small, name):
     )
 
     # The same flips again: with every label that it may not see changed, and with a default device that has no data.
-    visible = {"none": small.split.train[:0], "train": small.split.train}[threat.labels]
-    if threat.victim == "predictions":
+    visible = small.split.train[:0] if threat.labels == "none" else small.split.train
+    if threat.victim in ("predictions", "scores", "weights"):
         visible = torch.cat([small.split.train, small.split.val])
+    if threat.labels == "targets":
+        visible = torch.cat([visible, plan.goal.nodes])
     labels = ((small.labels + 1) % 3).index_copy(0, visible, small.labels[visible])
     with torch.device("meta"):
         assert content(run(name, replace(small, labels=labels))[1].flips) == content(attacked.flips)

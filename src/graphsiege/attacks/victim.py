@@ -84,6 +84,11 @@ class Oracle:
         self._gives_scores = gives_scores
         self.queries = 0
 
+    @property
+    def affordable_share(self) -> float:
+        """How much of its usual length a search should have, given how slowly the victim answers."""
+        return self._victim.predictor().query_cost ** -0.5
+
     def predict(self, graph: Graph) -> Tensor:
         """The class of each node, by the runs' average probabilities."""
         return self._ask(graph).exp().mean(1).argmax(1)

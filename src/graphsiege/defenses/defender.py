@@ -19,6 +19,9 @@ from graphsiege.training.trainer import TrainerOptions
 class Cleaner(Settings):
     """A transform from a graph to a more trustworthy one. It goes in front of any defender."""
 
+    query_cost: ClassVar[float] = 0.0
+    """What it adds to the defender's."""
+
     @abstractmethod
     def __call__(self, graph: Graph) -> Graph: ...
 
@@ -32,6 +35,8 @@ class Defender(Trainable):
     """It uses validation labels for more than the choice of epoch, so its validation score flatters it."""
     independent_runs: ClassVar[bool] = True
     """False if its runs share something random, so that their spread understates the noise."""
+    own_query_cost: ClassVar[float] = 1.0
+    """Its `query_cost` without a cleaner."""
     module: ClassVar[type[DefenderModule]] = DefenderModule
 
     cleaner: Cleaner | None = None
@@ -40,6 +45,10 @@ class Defender(Trainable):
     def is_trained(self) -> bool:
         """Whether `fit` only loads weights."""
         return False
+
+    @property
+    def query_cost(self) -> float:
+        return self.own_query_cost + (self.cleaner.query_cost if self.cleaner else 0)
 
     @abstractmethod
     def inputs(self, graph: Graph) -> Any:

@@ -1,5 +1,7 @@
 """GNAT."""
 
+from typing import ClassVar
+
 from pydantic import PositiveInt
 
 from graphsiege.defenses.gcn import Gcn
@@ -15,6 +17,8 @@ class Gnat(Gcn, ViewSettings):
 
     Attackers mostly join nodes of different classes. Each view dilutes such edges with likelier neighbours.
     """
+
+    own_query_cost: ClassVar[float] = 9.0
 
     hidden: PositiveInt = 64
     patience: PositiveInt | None = 50

@@ -9,7 +9,7 @@ from graphsiege.defenses.gcn import GcnShape
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.similarity import pair_products, unit_rows
+from graphsiege.graph.similarity import cosine, remembered
 from graphsiege.networks.gcn import GcnNetwork
 from graphsiege.networks.replicas import Replicas, linear
 from graphsiege.numerics.normalize import with_loops
@@ -22,15 +22,18 @@ def guarded_weights(looped: SparseMatrix, similarities: Tensor, threshold: float
     """From the cosines [entries of A + I, runs] to normalised weights. Node i aggregates row i."""
     add_up, is_loop = row_adder(looped.pattern, similarities), (looped.row == looped.col)[:, None]
     kept = (similarities >= threshold) & (similarities > 0) & ~is_loop
-    similarities = similarities * kept
-    shares = similarities / (add_up @ similarities).clamp(min=1e-12)[looped.row]
-    own = 1 / (add_up @ kept.to(similarities) + 1)
-    weights = torch.where(is_loop, own[looped.row], shares).exp() * (kept | is_loop)
+    # An attacker's relaxed graph has edges that are only partly there.
+    present = looped.values[:, None] * kept
+    similarities = similarities * present
+    shares = similarities / (add_up @ similarities).clamp(min=1e-12).index_select(0, looped.row)
+    own = 1 / (add_up @ present + 1)
+    weights = torch.where(is_loop, own.index_select(0, looped.row), shares).exp() * (present + is_loop)
     scale = (add_up @ weights).rsqrt()
-    return weights * scale[looped.row] * scale[looped.col]
+    return weights * scale.index_select(0, looped.row) * scale.index_select(0, looped.col)
 
 
-GuardInputs = tuple[SparseMatrix, SparseMatrix]
+GuardInputs = tuple[SparseMatrix, SparseMatrix, SparseMatrix]
+"""The features, the first layer's weights, and A + I on the edges that it keeps."""
 
 
 class GnnGuard(Defender, GcnShape):
@@ -42,9 +45,10 @@ class GnnGuard(Defender, GcnShape):
         if graph.has_identity_features:
             raise NotApplicable("no two nodes share a feature, so GNNGuard would remove every edge")
         looped = with_loops(graph.adjacency)
-        cosines = pair_products(unit_rows(graph.x), torch.stack([looped.row, looped.col], 1))
-        first = looped.with_values(guarded_weights(looped, cosines[:, None], self.threshold)[:, 0])
-        return graph.x, first.filtered(first.values > 0)
+        cosines = remembered(cosine, graph.x, torch.stack([looped.row, looped.col], 1))
+        kept = (looped.row == looped.col) | ((cosines >= self.threshold) & (cosines > 0))
+        looped, cosines = looped.filtered(kept), cosines[kept]
+        return graph.x, looped.with_values(guarded_weights(looped, cosines[:, None], self.threshold)[:, 0]), looped
 
     def network(self, task: Task, inputs: GuardInputs, replicas: Replicas) -> "GuardNetwork":
         network = GuardNetwork([inputs[0].shape[1], self.hidden, task.num_classes], self.dropout, replicas)
@@ -56,14 +60,14 @@ class GuardNetwork(GcnNetwork):
     threshold: float
 
     def focus(self, inputs: GuardInputs, nodes: Tensor) -> tuple:  # type: ignore[override]
-        x, first = inputs
+        x, first, looped = inputs
         rows, places = first.pattern.select(nodes)
-        return x, first, places, StackedProduct(rows, len(self.replicas))
+        return x, first, looped, places, StackedProduct(rows, len(self.replicas))
 
     def forward(self, focus: tuple) -> Tensor:
-        x, first, places, product = focus
+        x, first, looped, places, product = focus
         hidden = (first @ linear(x, self.weights[0]) + self.biases[0]).relu()
         unit = normalize(hidden.detach(), dim=2)
         cosines = torch.stack([first.pattern.sample(run, run) for run in unit.unbind(1)], 1)
-        weights = guarded_weights(first, cosines, self.threshold)[places]
+        weights = guarded_weights(looped, cosines, self.threshold)[places]
         return product(weights, linear(self.dropouts[0](hidden), self.weights[1])) + self.biases[1]

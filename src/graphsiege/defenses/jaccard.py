@@ -1,5 +1,6 @@
 """The cleaner of GCN-Jaccard."""
 
+from dataclasses import replace
 from typing import Literal
 
 from torch import Tensor
@@ -7,7 +8,7 @@ from torch import Tensor
 from graphsiege.defenses.defender import Cleaner
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.similarity import jaccard, pair_products, unit_rows
+from graphsiege.graph.similarity import cosine, jaccard, remembered
 from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Share
 
@@ -19,8 +20,7 @@ class Jaccard(Cleaner):
     similarity: Literal["jaccard", "cosine"] = "jaccard"
 
     def keeps(self, x: SparseMatrix, pairs: Tensor) -> Tensor:
-        scores = jaccard(x, pairs) if self.similarity == "jaccard" else pair_products(unit_rows(x), pairs)
-        return scores >= self.threshold
+        return remembered(jaccard if self.similarity == "jaccard" else cosine, x, pairs) >= self.threshold
 
     def __call__(self, graph: Graph) -> Graph:
         if graph.has_identity_features:
@@ -30,4 +30,4 @@ class Jaccard(Cleaner):
                 "the features are dense and real-valued, so Jaccard would remove no edge; "
                 "try defender.cleaner.similarity=cosine"
             )
-        return graph.with_edges(graph.edges[self.keeps(graph.x, graph.edges)])
+        return replace(graph, adjacency=graph.adjacency.filtered(self.keeps(graph.x, graph.edge_index.T)))

@@ -1,6 +1,7 @@
 """SimP-GCN."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
@@ -18,6 +19,8 @@ from graphsiege.settings import DropoutRate
 
 # Each node is paired with this many of its most, and of its least, similar nodes.
 PAIRS_PER_SIDE = 5
+# Edge flips leave the features the same object, so their similarities are found once for as long as they live.
+_from_features: WeakKeyDictionary[SparseMatrix, dict[int, tuple]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +57,17 @@ class SimPGcn(Defender):
     """The authors have a ReLU in the first layer; DeepRobust does not."""
 
     def inputs(self, graph: Graph) -> SimilarityInputs:
+        known = _from_features.setdefault(graph.x, {})
+        if self.k not in known:
+            known[self.k] = self._similarities(graph)
+        return SimilarityInputs(graph.x, graph.normalized, *known[self.k])
+
+    def _similarities(self, graph: Graph) -> tuple[SparseMatrix, SparseMatrix, Tensor]:
         binary = binarized(graph.x)
         pairs = extreme_pairs(binary)
         rows = torch.arange(len(pairs), device=graph.device).repeat_interleave(2)
         signs = binary.values.new_tensor([1, -1]).repeat(len(pairs))
-        return SimilarityInputs(
-            graph.x,
-            graph.normalized,
+        return (
             normalized(nearest_neighbours(binary, self.k), loop_weight=0),
             SparseMatrix.from_entries(rows, pairs.flatten(), signs, (len(pairs), graph.num_nodes)),
             pair_products(unit_rows(binary), pairs),

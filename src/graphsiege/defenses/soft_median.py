@@ -18,6 +18,8 @@ from graphsiege.numerics.sparse import Pattern, SparseMatrix
 from graphsiege.settings import DropoutRate
 from graphsiege.training.trainable import Criterion
 
+CACHED_ENTRIES = 2**17
+
 
 @dataclass(frozen=True, eq=False)
 class Diffusion:
@@ -30,7 +32,7 @@ class Diffusion:
 def diffusion(graph: Graph, alpha: float, k: int) -> Diffusion:
     """The k largest entries in each row of α (I − (1 − α) Â)⁻¹."""
     require_memory(16 * graph.num_nodes**2, graph.device, "Soft Median's diffusion", "defender=gnat is sparse")
-    system = graph.normalized.with_values(graph.normalized.values * (alpha - 1)).dense
+    system = graph.normalized.with_values(graph.normalized.values.detach() * (alpha - 1)).dense
     system.diagonal().add_(1)
     weights, neighbours = torch.cholesky_inverse(torch.linalg.cholesky(system)).topk(min(k, graph.num_nodes))
     return Diffusion(neighbours, weights.clamp_(min=0) / weights.sum(1, keepdim=True))
@@ -46,10 +48,23 @@ class SoftMedianAggregation:
         self.pattern = Pattern(crow, neighbours.flatten(), (len(neighbours), sources))
         self.holders: Tensor | None = None
 
+    def _bisected(self, states: Tensor) -> Tensor:
+        """A first guess of the holders, by bisection on the nodes' ranks, which is faster than sorting."""
+        order = states.argsort(0)
+        ranks, found = order.argsort(0).to(states), []
+        size = max(1, CACHED_ENTRIES // (self.neighbours.shape[1] * states.shape[1]))
+        for neighbours, weights in zip(self.neighbours.split(size), self.weights.split(size), strict=True):
+            values = ranks.index_select(0, neighbours.flatten()).view(*neighbours.shape, -1)
+            low, below = values.new_zeros(len(values), 1, values.shape[2]), torch.empty_like(values)
+            for power in reversed(range(len(states).bit_length())):
+                low += 2**power * (weights[:, None] @ torch.lt(values, low + 2**power, out=below) < 0.5)
+            found.append(low[:, 0].long())
+        return order.gather(0, torch.cat(found).clamp_(max=len(states) - 1))
+
     def median_holders(self, states: Tensor) -> Tensor:
         """[rows, width]: the neighbour at whose value the cumulative weight first reaches a half."""
         if self.holders is None:
-            self.holders = self.neighbours[:, :1].repeat(1, states.shape[1])
+            self.holders = self._bisected(states)
         size = block_rows(16 * self.neighbours.shape[1] * states.shape[1])
         for neighbours, weights, holders in zip(
             *(part.split(size) for part in (self.neighbours, self.weights, self.holders)), strict=True
@@ -67,7 +82,8 @@ class SoftMedianAggregation:
     def __call__(self, states: Tensor) -> Tensor:
         medians = states.gather(0, self.median_holders(states.detach()).clone())
         products = _SampledProducts.apply(self.pattern, medians, states).view_as(self.neighbours)
-        squares = states.square().sum(1)[self.neighbours] + medians.square().sum(1, keepdim=True) - 2 * products
+        lengths = states.square().sum(1).index_select(0, self.pattern.col).view_as(self.neighbours)
+        squares = lengths + medians.square().sum(1, keepdim=True) - 2 * products
         distances = squares.clamp(min=1e-8).sqrt() / (self.temperature * states.shape[1] ** 0.5)
         return SparseMatrix(self.pattern, (self.weights.log() - distances).softmax(1).flatten()) @ states
 
@@ -92,6 +108,8 @@ class SoftMedian(Defender, GcnShape):
 
     # Runs share no work here, and alone each can stop as soon as it has lost patience.
     runs_alone: ClassVar[bool] = True
+
+    own_query_cost: ClassVar[float] = 150.0
 
     hidden: PositiveInt = 64
     alpha: DropoutRate = 0.15

@@ -54,6 +54,8 @@ class Stable(Gcn):
     # Each run has an encoder, and so a graph, of its own. Sharing one would understate the spread.
     runs_alone: ClassVar[bool] = True
 
+    own_query_cost: ClassVar[float] = 50.0
+
     jaccard_threshold: Share = 0.03
     cosine_threshold: Share = 0.1
     k: NonNegativeInt = 3

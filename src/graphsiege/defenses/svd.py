@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import torch
 from pydantic import PositiveInt
@@ -77,10 +78,17 @@ class LowRankGraph(Graph):
 class Svd(Cleaner):
     """Entezari et al. (WSDM 2020): replace the adjacency by its best approximation of low rank."""
 
+    query_cost: ClassVar[float] = 16.0
+
     rank: PositiveInt = 50
 
     def __call__(self, graph: Graph) -> LowRankGraph:
         if self.rank >= graph.num_nodes:
             raise InputError(f"the rank is {self.rank}; it must be below the {graph.num_nodes} nodes")
         values, vectors = leading_eigenpairs(graph.adjacency, self.rank)
-        return LowRankGraph(graph.x, vectors * values, vectors, graph.num_edges)
+        if not graph.adjacency.values.requires_grad:
+            return LowRankGraph(graph.x, vectors * values, vectors, graph.num_edges)
+        # PA + AP - PAP, for the projection P on the eigenvectors, is the same matrix and has a gradient by A.
+        images = graph.adjacency @ vectors
+        left = torch.cat([vectors, images - vectors @ (vectors.T @ images)], 1)
+        return LowRankGraph(graph.x, left, torch.cat([images, vectors], 1), graph.num_edges)

@@ -52,7 +52,9 @@ class FunctionPredictor(Predictor):
 
     @torch.no_grad()
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:
-        graph = graph or self.task.graph
+        return self.differentiable(graph or self.task.graph)
+
+    def differentiable(self, graph: Graph) -> Tensor:
         edges = graph.edge_list
         weights = () if edges.weights is None else (edges.weights,)
         scores = torch.as_tensor(self.function(graph.x.dense, edges.index, *weights), device=graph.device).float()

@@ -140,7 +140,7 @@ class Graph:
     @cached_property
     def has_identity_features(self) -> bool:
         """Whether no two nodes share a feature, so that features say nothing about similarity."""
-        return len(self.x.col.unique()) == len(self.x.col)
+        return len(self.x.col) <= self.num_features and len(self.x.col.unique()) == len(self.x.col)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,6 +1,7 @@
 """Similarity between the rows of a feature matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -8,6 +9,9 @@ from torch import Tensor
 from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.normalize import inverse_sqrt
 from graphsiege.numerics.sparse import SparseMatrix
+
+Similarity = Callable[[SparseMatrix, Tensor], Tensor]
+_last_answers: WeakKeyDictionary[SparseMatrix, dict[Similarity, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
 
 
 def unit_rows(x: SparseMatrix) -> SparseMatrix:
@@ -30,6 +34,25 @@ def jaccard(x: SparseMatrix, pairs: Tensor) -> Tensor:
     """Shared nonzero features over all nonzero features of each pair, and 0 where there are none."""
     shared = pair_products(binarized(x), pairs)
     return shared / (x.pattern.counts[pairs].sum(1) - shared).clamp(min=1)
+
+
+def cosine(x: SparseMatrix, pairs: Tensor) -> Tensor:
+    return pair_products(unit_rows(x), pairs)
+
+
+def remembered(similarity: Similarity, x: SparseMatrix, pairs: Tensor) -> Tensor:
+    """`similarity(x, pairs)`, with the answers of the last call used again. A search asks about much the same edges."""
+    size, known = x.shape[0], _last_answers.setdefault(x, {})
+    keys = pairs[:, 0] * size + pairs[:, 1]
+    old_keys, old_values = known.get(similarity, (keys.new_full((1,), -1), x.values.new_zeros(1)))
+    places = torch.searchsorted(old_keys, keys).clamp_(max=len(old_keys) - 1)
+    values, is_new = old_values[places], old_keys[places] != keys
+    if is_new.any():
+        values[is_new] = similarity(x, pairs[is_new]).to(values)
+        # Only ascending keys can be looked up, and an adjacency's come in that order.
+        if (keys.diff() > 0).all():
+            known[similarity] = keys, values.detach()
+    return values
 
 
 def cosine_blocks(x: SparseMatrix) -> Iterator[tuple[Tensor, Tensor]]:

@@ -19,6 +19,8 @@ class Neighbourhoods:
     def __init__(self, looped: SparseMatrix, nodes: Tensor, copies: int) -> None:
         edges, self.sources = looped.rows(nodes).compacted()
         self.counts = edges.pattern.counts
+        # An attacker's relaxed graph has edges that are only partly there.
+        self.presence = edges.values[:, None, None] if edges.values.requires_grad else None
         self.at_source = picker(edges.col, len(self.sources), edges.values)
         self.at_target = picker(torch.searchsorted(self.sources, nodes)[edges.row], len(self.sources), edges.values)
         self.add_up = row_adder(edges.pattern, edges.values)
@@ -43,6 +45,8 @@ class Attention(nn.Module):
         scores = leaky_relu(edges.at_source @ source + edges.at_target @ target, NEGATIVE_SLOPE)
         peaks = torch.segment_reduce(scores.detach(), "max", lengths=edges.counts, unsafe=True)
         weights = (scores - edges.add_up.T @ peaks).exp()
+        if edges.presence is not None:
+            weights = weights * edges.presence
         mixed = edges.product(self.dropout(weights), messages) / (edges.add_up @ weights)[..., None]
         return mixed.flatten(2) + self.bias
 

@@ -29,8 +29,15 @@ class TrainedRuns(Predictor):
         if self.task.balanced and len(self.task.val):
             self.offsets = class_offsets(self.log_probabilities()[self.task.val], self.task)
 
+    @property
+    def query_cost(self) -> float:
+        return sum(group.recipe.query_cost for group in self.groups)
+
+    @torch.no_grad()
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:
-        graph = graph or self.task.graph
+        return self.differentiable(graph or self.task.graph)
+
+    def differentiable(self, graph: Graph) -> Tensor:
         nodes = torch.arange(graph.num_nodes, device=self.task.graph.device)
         parts = []
         for _, same in groupby(self.groups, lambda group: id(group.recipe)):

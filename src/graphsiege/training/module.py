@@ -125,7 +125,6 @@ class DefenderModule(LightningModule):
     def inputs_for(self, graph: Graph) -> Any:
         return self.inputs if graph is self.given_task.graph else self.recipe.prepare(self.readable(graph))
 
-    @torch.no_grad()
     def logits(self, inputs: Any, nodes: Tensor) -> Tensor:
         # Lightning leaves the weights on the CPU when it is done.
         self.network.to(nodes.device).eval()

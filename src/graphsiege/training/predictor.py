@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor
 
+from graphsiege.errors import NotApplicable
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 
@@ -17,6 +18,15 @@ class Predictor(ABC):
     @abstractmethod
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:
         """[nodes, runs, classes] on `graph`, which is the task's by default. Its features are in the user's units."""
+
+    def differentiable(self, graph: Graph) -> Tensor:
+        """The same, with gradients by whichever of the graph's values require them."""
+        raise NotApplicable("this model gives no gradients")
+
+    @property
+    def query_cost(self) -> float:
+        """Roughly how many times longer a prediction takes than one of a small GCN."""
+        return 1.0
 
     def mean_probabilities(self, graph: Graph | None = None) -> Tensor:
         """[nodes, classes], averaged over the runs."""

@@ -36,6 +36,11 @@ class Trainable(Settings):
     The score is in the job's metric, also where this says `accuracy`.
     """
 
+    @property
+    def query_cost(self) -> float:
+        """Roughly how many times longer it takes than a small GCN to predict on a new graph. Searches adapt to it."""
+        return 1.0
+
     def specialised(self, task: Task, seed: int) -> tuple["Trainable", Task]:
         """What to train, and on what. A method in stages runs the earlier ones here, for each group of runs."""
         return self, task

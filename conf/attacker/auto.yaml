@@ -1,0 +1,3 @@
+_target_: graphsiege.attacks.auto.Auto
+oracle: true
+effort: 1.0

@@ -1,0 +1,3 @@
+_target_: graphsiege.attacks.probe.Probe
+oracle: false
+effort: 1.0

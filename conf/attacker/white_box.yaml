@@ -1,0 +1,3 @@
+_target_: graphsiege.attacks.white_box.WhiteBox
+oracle: false
+effort: 1.0
