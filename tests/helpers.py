@@ -29,6 +29,15 @@ def generated(**settings):
     return Synthetic(**settings).load()
 
 
+@cache
+def imbalanced():
+    """Two classes, of which one has an eighth of the nodes."""
+    dataset = generated(
+        num_nodes=800, num_classes=8, num_features=80, words_per_node=4, topic_share=0.25, homophily=0.7
+    )
+    return replace(dataset, labels=(dataset.labels == 0).long(), class_names=None)
+
+
 def graph_of(pairs, size, x=None):
     x = None if x is None else SparseMatrix.from_dense(torch.as_tensor(x, dtype=torch.float32))
     return Graph.build(torch.tensor(pairs, dtype=torch.long).view(-1, 2), size, x)

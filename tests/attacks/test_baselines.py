@@ -1,5 +1,7 @@
 """Each baseline against a plain, dense calculation of its definition."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -27,7 +29,7 @@ from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.goal import Goal
 from graphsiege.numerics.randomness import generator
-from tests.helpers import generated, graph_of, in_double, knowledge_of
+from tests.helpers import generated, graph_of, in_double, knowledge_of, planned, quick_attacker
 
 FREE = Constraints()
 
@@ -194,3 +196,9 @@ def test_the_block_attacks_surrogate_equals_pygs_layers(dataset):
         conv.load_state_dict({"lin.weight": weight.T, "bias": bias[0]})
         state = conv(state.relu() if index else state, graph.edge_index, weights)
     assert_close(FrozenGcn(layers)(graph.x @ layers[0][0], graph.edge_index, weights), state.log_softmax(1))
+
+
+@pytest.mark.usefixtures("brief_surrogates")
+def test_prbcd_works_with_one_training_class(small):
+    one_class = replace(small, labels=small.labels.index_fill(0, small.split.train, 0))
+    assert planned(quick_attacker("prbcd"), one_class).run().changes

@@ -7,7 +7,7 @@ from pathlib import Path
 import pooch
 import scipy.sparse as sp
 import torch
-from scipy.special import bdtrc
+from scipy.special import bdtrc, pdtrc
 from torch import Tensor
 
 from graphsiege.data.downloads import fetch, registry
@@ -16,12 +16,12 @@ from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
-from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.store.flips_file import StoredFlips
 
 # Poison around fewer nodes than this share of the training nodes is aimed at no training set.
 FEWEST_CENTRES = 0.05
-# Poison that knows the split touches training nodes in at least this many times as many flips as chance would.
+GATHERED_SHARE = 0.7
+# A pattern counts if it is this many times as frequent as by chance, and if chance gives it this rarely.
 AIMED_FACTOR = 2
 CHANCE = 1e-6
 
@@ -83,17 +83,24 @@ def _is_aimed_at(nodes: Tensor, flips: Tensor, graph: Graph) -> bool:
     return touching >= wanted * len(flips) and bdtrc(touching - 1, len(flips), by_chance) < CHANCE
 
 
+def _gathers(flips: Tensor, graph: Graph, centres: int) -> bool:
+    """Whether the flips crowd around about as many nodes as `centres`, and far more than random ones would."""
+    counts = torch.bincount(flips.flatten(), minlength=graph.num_nodes)
+    busiest = counts.topk(centres)
+    if (busiest.values > 1).sum() < FEWEST_CENTRES * centres:
+        return False
+    if torch.isin(flips, busiest.indices).any(1).double().mean() < GATHERED_SHARE:
+        return False
+    # Random additions meet every node equally often, and random deletions meet it by its degree.
+    deletions = graph.has_edges(flips).sum()
+    expected = 2 * (len(flips) - deletions) / graph.num_nodes + deletions * graph.degree / graph.num_edges
+    meetings, by_chance = int((counts * (counts - 1)).sum()) // 2, expected.square().sum().item() / 2
+    return meetings >= AIMED_FACTOR * by_chance and pdtrc(meetings - 1, by_chance) < CHANCE
+
+
 def require_same_split(flips: Tensor, graph: Graph, train: Tensor) -> None:
     """Untargeted poison gathers around the training nodes, and does little harm if others train."""
-    if _is_aimed_at(train, flips, graph):
-        return
-    # Deletions are left out, since even random ones gather at the hubs.
-    added = flips[~graph.has_edges(flips)]
-    # The nodes that half of the flips single out are tested on the other half, so that chance makes no pattern.
-    first, second = added[sample_indices(len(added), len(added), generator(0))].tensor_split(2)
-    counts, busiest = torch.bincount(first.flatten(), minlength=graph.num_nodes).topk(len(train))
-    centres = busiest[counts > 1]
-    if len(centres) >= FEWEST_CENTRES * len(train) and _is_aimed_at(centres, second, graph):
+    if not _is_aimed_at(train, flips, graph) and _gathers(flips, graph, len(train)):
         share = torch.isin(flips, train).any(1).double().mean()
         raise InputError(
             f"the poison gathers around other nodes than the training nodes, which {share:.0%} of its flips touch. "

@@ -37,6 +37,14 @@ def contains(sorted_keys: Tensor, keys: Tensor) -> Tensor:
     return sorted_keys[places] == keys
 
 
+def add_at(total: Tensor, places: Tensor, values: Tensor) -> Tensor:
+    """total[places] += values, with the values of a repeated place added in the same order every time."""
+    # Each of the two keeps its order on one kind of device only.
+    if total.is_cuda:
+        return total.index_put_((places,), values, accumulate=True)
+    return total.index_add_(0, places, values)
+
+
 def offsets(counts: Tensor) -> Tensor:
     """Where each of consecutive segments starts, followed by the end of the last."""
     return torch.constant_pad_nd(counts.cumsum(0), (1, 0))
@@ -186,11 +194,7 @@ class SparseMatrix:
 
     def column_sums(self, values: Tensor) -> Tensor:
         """Of other `values` on this pattern, without the sort that a transpose would need."""
-        sums = values.new_zeros(self.shape[1])
-        # Each of the two adds in a fixed order on one kind of device only.
-        if values.is_cuda:
-            return sums.index_put_((self.col,), values, accumulate=True)
-        return sums.index_add_(0, self.col, values)
+        return add_at(values.new_zeros(self.shape[1]), self.col, values)
 
     def filtered(self, keep: Tensor) -> SparseMatrix:
         """Only the entries where the mask `keep` is set."""

@@ -37,7 +37,9 @@ class GraphDataModule(TaskDataModule):
             return
         source = self.source
         dataset = source.load(self.data_dir, self.split_seed) if isinstance(source, Source) else source
-        self.clean = dataset.to(self.trainer.strategy.root_device) if self.trainer else dataset
+        device = self.trainer.strategy.root_device if self.trainer else dataset.graph.device
+        # Other accelerators, such as Apple's, lack the sparse products of the attacks. They still get the batches.
+        self.clean = dataset.to(device if device.type == "cuda" else "cpu")
         self.use(self.clean, self.clean.graph)
 
     def use(self, training_data: Dataset, test_graph: Graph) -> None:

@@ -12,6 +12,8 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from graphsiege.errors import InputError
 
+log = logging.getLogger(__name__)
+_OTHER_BUILD = "install a build for your GPU and driver, such as one for CUDA 12.6, from https://pytorch.org"
 _CHATTER = ("Tip:", "available:", "stopped:", "LOCAL_RANK", "Tensor Cores", "KeyboardInterrupt")
 for _name in ("utilities.rank_zero", "accelerators.cuda"):
     logging.getLogger(f"pytorch_lightning.{_name}").addFilter(
@@ -25,13 +27,27 @@ def choose_device(accelerator: str = "auto", index: int = 0) -> torch.device:
     """`auto` is a CUDA GPU if there is one, else the CPU."""
     if accelerator not in ("auto", "cpu", "gpu"):
         raise InputError(f"the accelerator is '{accelerator}'; it must be auto, cpu or gpu")
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if accelerator == "cpu" or (accelerator == "auto" and not count):
+    if accelerator == "cpu":
         return torch.device("cpu")
-    if index >= count:
-        found = f"only {count}" if count else "none"
-        raise InputError(f"a GPU was asked for, but PyTorch finds {found}; use trainer=cpu or trainer=auto")
-    return torch.device("cuda", index)
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if index < count and _runs_kernels(index):
+        return torch.device("cuda", index)
+    if 0 < count <= index:
+        raise InputError(f"GPU {index} was asked for, but PyTorch finds only {count}")
+    problem = f"this build of PyTorch cannot use {torch.cuda.get_device_name(index)}" if count else "PyTorch finds none"
+    if accelerator == "gpu":
+        raise InputError(f"a GPU was asked for, but {problem}; use trainer=cpu or trainer=auto, or {_OTHER_BUILD}")
+    if count:
+        log.warning("Running on the CPU, since %s. To use it, %s", problem, _OTHER_BUILD)
+    return torch.device("cpu")
+
+
+def _runs_kernels(index: int) -> bool:
+    """A build for a new CUDA also lists the older GPUs that it has no code for."""
+    try:
+        return bool(torch.ones(1, device=torch.device("cuda", index)).add(1).item())
+    except RuntimeError:
+        return False
 
 
 @dataclass(frozen=True)

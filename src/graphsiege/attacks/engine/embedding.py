@@ -9,7 +9,7 @@ from torch import Tensor
 from graphsiege.attacks.engine.factors import DenseFactor, Factor
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.numerics.memory import block_rows, require_memory
-from graphsiege.numerics.sparse import Pattern, SparseMatrix, offsets
+from graphsiege.numerics.sparse import Pattern, SparseMatrix, add_at, offsets
 
 # Above this share of entries in Â[S], dot products of whole rows beat following the two-step paths from S.
 FOLLOW_PATHS_SHARE = 0.008
@@ -101,7 +101,7 @@ class NearFactor:
         paths, places = pattern.select(step.col)
         found = table.view(-1).index_select(0, (step.row * table.shape[1]).index_select(0, paths.row).add_(paths.col))
         values = found.new_zeros(len(pattern.col))
-        return values.index_put_((places,), found.mul_(step.values.index_select(0, paths.row)), accumulate=True)
+        return add_at(values, places, found.mul_(step.values.index_select(0, paths.row)))
 
     def add_rows(self, nodes: Tensor, total: Tensor | None) -> Tensor:
         # Transposing first is twice as fast as adding a strided view.

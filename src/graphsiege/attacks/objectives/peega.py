@@ -49,7 +49,9 @@ class PeegaLoss:
         places = (moved % width + len(self.embedding) * width).index_select(0, terms.row).add_(terms.col, alpha=width)
         differences = rows.take(moved).index_select(0, terms.row) - self.table.view(-1).index_select(0, places)
         slopes = terms.with_values(differences.add_(SHIFT).sign_().mul_(terms.values)).row_sums()
-        return gradient.index_select(0, slots).put_(moved, slopes)
+        rows = gradient.index_select(0, slots)
+        rows.view(-1).index_copy_(0, moved, slopes)
+        return rows
 
     def _gradient(self, slots: Tensor) -> Tensor:
         terms = self.terms.rows(slots)
