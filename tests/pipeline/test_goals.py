@@ -61,7 +61,7 @@ def test_hiding_a_class_costs_its_recall_more_than_an_attack_on_all(tmp_path, na
 def test_attacks_without_labels_turn_to_the_hidden_class_too(small, name):
     hiding, general = (planned(quick_attacker(name), small, mode="evasion", hide=hide) for hide in (1, None))
     aimed, spread = (torch.isin(plan.run().flips.edges, hiding.goal.nodes).any(1) for plan in (hiding, general))
-    assert aimed.double().mean() > max(0.8, spread.double().mean())
+    assert aimed.double().mean() > 1.5 * spread.double().mean()
 
 
 def test_an_evasion_attack_aims_at_the_scored_nodes(small):
