@@ -1,4 +1,5 @@
 defaults:
+  - graphsiege_open_groups # lets a method take any setting of its class; see src/hydra_plugins
   - _self_
   - dataset: synthetic
   - attacker: peega

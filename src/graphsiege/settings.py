@@ -30,6 +30,10 @@ class Settings(BaseModel):
         """A validated copy with some settings changed."""
         return type(self)(**{**dict(self), **changes})
 
+    def idle_settings(self) -> dict[str, str]:
+        """The settings that have no effect as the others stand, each with the cause, such as `gnat=false`."""
+        return {}
+
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults, as plain values under dotted names."""
         found: dict[str, Any] = {}

@@ -4,12 +4,14 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from graphsiege.analysis.specs import FigureSpec, TableSpec
+from graphsiege.attacks.peega import Peega
 from graphsiege.cli.config import build_job, new_record
+from graphsiege.cli.defaults import with_defaults
 from graphsiege.cli.grids import expand
 from graphsiege.cli.main import shipped
 from graphsiege.defenses.tuning import candidates
 from graphsiege.store.record import Record, job_folders
-from tests.helpers import ATTACKERS, DEFENDERS, QUICK, command, configured, options
+from tests.helpers import QUICK, command, options
 
 
 def composed(*overrides):
@@ -27,21 +29,23 @@ def experiment(name):
     return OmegaConf.to_container(composed(f"experiment={name}").experiment)
 
 
-@pytest.mark.parametrize(
-    ("group", "name"),
-    [
-        ("dataset", "synthetic"),
-        *(("attacker", name) for name in ATTACKERS),
-        *(("defender", name) for name in DEFENDERS),
-    ],
-)
-def test_a_methods_file_lists_its_classes_defaults(group, name):
-    listed = yaml.safe_load((shipped("conf") / group / f"{name}.yaml").read_text())
-    method = configured(group, name)
-    if "defaults" in listed:
-        assert method.changed()
-    else:
-        assert not method.changed() and set(listed) - {"_target_"} == set(dict(method)) - {"cleaner"}
+@pytest.mark.parametrize("group", ["dataset", "attacker", "defender", "cleaner", "metric", "targets"])
+def test_no_file_repeats_a_default(group):
+    for name in options(group):
+        listed = yaml.safe_load((shipped("conf") / group / f"{name}.yaml").read_text())
+        if "_target_" in listed:
+            defaults = with_defaults({"_target_": listed.pop("_target_")})
+            assert not [key for key, value in listed.items() if defaults.get(key, ...) == value], name
+
+
+@pytest.mark.parametrize("plus", ["", "+", "++"])
+def test_any_setting_of_a_class_can_be_given_and_all_are_shown(plus):
+    given = ["attacker.lam=0.01", "defender.cleaner.threshold=0.3", "dataset.split_file=mine.json", "targets.budget=2"]
+    choices = ["dataset=cora", "defender=jaccard", "targets=degree"]
+    shown = yaml.safe_load(command(*choices, *(plus + text for text in given), "--cfg", "job").out)
+    assert shown["attacker"] == {"_target_": "graphsiege.attacks.peega.Peega", **dict(Peega(lam=0.01))}
+    assert (shown["defender"]["cleaner"]["threshold"], shown["defender"]["hidden"]) == (0.3, 16)
+    assert (shown["dataset"]["split_file"], shown["targets"]["budget"]) == ("mine.json", 2)
 
 
 @pytest.mark.parametrize("name", [name for name in options("experiment") if name != "audit"])

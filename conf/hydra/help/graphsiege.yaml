@@ -14,4 +14,6 @@ template: |
   $APP_CONFIG_GROUPS
   == Settings (name=value) ==
 
+  A method's own settings are listed by --cfg job, as in: graphsiege attacker=metattack --cfg job
+
   $CONFIG

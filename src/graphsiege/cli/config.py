@@ -11,6 +11,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from graphsiege.cli.defaults import with_defaults
 from graphsiege.cli.exits import config_problem
 from graphsiege.cli.startup import load_pipeline
 from graphsiege.errors import InputError, is_expected
@@ -38,6 +39,9 @@ def new_record(config: DictConfig, choices: Mapping[str, Any]) -> Record:
     _require_blocks(plain, ("constraints", "goal", "tuning"))
     _require_blocks(plain["tuning"], ("grid", "grids"), "tuning.")
     _require_blocks(plain["tuning"]["grids"], plain["tuning"]["grids"], "tuning.grids.")
+    if plain.get("targets") and "_target_" not in plain["targets"]:
+        raise InputError("settings of targets need targets=nettack, targets=degree or targets=ids")
+    plain = with_defaults(plain | {"targets": plain.get("targets") or None})
     plain["work_dir"] = str(Path.cwd())
     rate = plain["rate"]["value"]
     names = {group: choices[group] for group in NAMED}

@@ -1,11 +1,15 @@
 """The `graphsiege` command. PyTorch is imported only once a job starts, so help and mistakes are quick."""
 
+import io
 import logging
 import os
 import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import hydra
+import yaml
 from omegaconf import DictConfig
 
 from graphsiege.cli.arguments import rewritten
@@ -24,6 +28,16 @@ def task(config: DictConfig) -> None:
     run_hydra_job(config)
 
 
+def _print_with_defaults(command: Callable[[], None]) -> None:
+    """Hydra would print only what the YAML files and the command line say."""
+    from graphsiege.cli.defaults import with_defaults
+
+    with redirect_stdout(io.StringIO()) as printed:
+        command()
+    config = with_defaults(yaml.safe_load(printed.getvalue()))
+    print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+
+
 def main() -> None:
     sys.argv[1:] = rewritten(sys.argv[1:])
     # Makes Hydra raise its errors, which `clean_exit` words more briefly.
@@ -33,5 +47,10 @@ def main() -> None:
     log = logging.getLogger("graphsiege")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler(sys.stdout)]
+    command = hydra.main(config_path=str(shipped("conf")), config_name="config", version_base="1.3")(task)
     with clean_exit():
-        hydra.main(config_path=str(shipped("conf")), config_name="config", version_base="1.3")(task)()
+        flags = {text.partition("=")[0] for text in sys.argv[1:]}
+        if flags & {"-c", "--cfg"} and not flags & {"-h", "--help"}:
+            _print_with_defaults(command)
+        else:
+            command()
