@@ -1,3 +1,1 @@
 _target_: graphsiege.attacks.auto.Auto
-oracle: true
-effort: 1.0

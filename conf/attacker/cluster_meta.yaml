@@ -1,14 +1,1 @@
 _target_: graphsiege.attacks.cluster_meta.ClusterMeta
-nodes: train
-sample_share: 0.1
-round_share: 0.25
-partners: 2560
-temperature: 0.0
-revisions: 20
-smoothing_hops: 8
-dimensions: 16
-max_clusters: 12
-modularity_share: 0.9
-soft: true
-sharpness: 2.5
-inner_steps: 100

@@ -1,2 +1,1 @@
 _target_: graphsiege.attacks.dice.Dice
-oracle: false

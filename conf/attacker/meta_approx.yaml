@@ -1,9 +1,1 @@
 _target_: graphsiege.attacks.meta_approx.MetaApprox
-flip: edges
-beta: 1.0
-lam: 0.5
-hidden: 16
-inner_steps: 100
-singleton_filter: true
-degree_test: false
-inner_lr: 0.01

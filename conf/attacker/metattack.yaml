@@ -1,10 +1,1 @@
 _target_: graphsiege.attacks.metattack.Metattack
-flip: edges
-beta: 1.0
-lam: 0.0
-hidden: 16
-inner_steps: 100
-singleton_filter: true
-degree_test: false
-inner_lr: 0.1
-momentum: 0.9

@@ -1,10 +1,1 @@
 _target_: graphsiege.attacks.peega_parallel.PeegaParallel
-nodes: auto
-sample_share: 0.2
-lam: 0.02
-p: auto
-depth: 2
-round_share: 0.25
-partners: 2560
-temperature: 0.0
-revisions: 0

@@ -1,3 +1,1 @@
 _target_: graphsiege.attacks.probe.Probe
-oracle: false
-effort: 1.0

@@ -1,2 +1,1 @@
 _target_: graphsiege.attacks.random.RandomFlips
-action: add

@@ -1,11 +1,1 @@
 _target_: graphsiege.attacks.rwcs.Rwcs
-walk_length: 4
-hub_share: 0.1
-column_share: 0.02
-magnitude: 1.0
-perturbation: null
-valid_values: true
-beta: 1.0
-at_random: false
-greedy_corrected: false
-marks: 30

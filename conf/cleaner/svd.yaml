@@ -1,3 +1,2 @@
 # @package defender.cleaner
 _target_: graphsiege.defenses.svd.Svd
-rank: 50

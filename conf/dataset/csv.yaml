@@ -1,14 +1,3 @@
 _target_: graphsiege.data.tables.source.Tables
 edges: ???
 nodes: ???
-source_column: null
-target_column: null
-id_column: id
-label_column: label
-split_column: null
-categorical: []
-ignore: []
-unlabelled: []
-decimal: null
-letter_case: ask
-scale: true

@@ -1,3 +1,2 @@
 _target_: graphsiege.data.npz.Npz
 path: ???
-largest_component: null

@@ -1,13 +1,1 @@
 _target_: graphsiege.data.synthetic.Synthetic
-num_nodes: 1000
-mean_degree: 4.0
-num_classes: 6
-num_features: 500
-homophily: 0.92
-label_noise: 0.13
-words_per_node: 18
-topic_share: 0.36
-seed: 0
-split_file: null
-split_index: 0
-scale: true

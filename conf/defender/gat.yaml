@@ -1,9 +1,1 @@
 _target_: graphsiege.defenses.gat.Gat
-hidden: 8
-heads: 8
-dropout: 0.5
-lr: 0.01
-weight_decay: 0.0005
-epochs: 1000
-patience: 100
-select: loss

@@ -1,9 +1,1 @@
 _target_: graphsiege.defenses.gcn.Gcn
-hidden: 16
-dropout: 0.5
-layers: 2
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: null
-select: either

@@ -1,19 +1,1 @@
 _target_: graphsiege.defenses.gnat_plus.GnatPlus
-views: null
-merge: false
-k_t: 2
-k_f: 15
-k_e: 10
-max_reach: null
-neighbour_search: exact
-hidden: 64
-dropout: 0.5
-layers: 2
-restarts: [0.1, 0.3, 0.7]
-rounds: 6
-min_agreement: 0.2
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: 50
-select: accuracy

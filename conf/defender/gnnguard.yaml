@@ -1,9 +1,1 @@
 _target_: graphsiege.defenses.gnnguard.GnnGuard
-hidden: 16
-dropout: 0.5
-threshold: 0.1
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: null
-select: either

@@ -1,15 +1,1 @@
 _target_: graphsiege.defenses.prognn.ProGnn
-hidden: 16
-dropout: 0.5
-layers: 2
-alpha: 0.0005
-beta: 1.5
-gamma: 1.0
-lam: 0.001
-graph_lr: 0.01
-inner_steps: 2
-lr: 0.01
-weight_decay: 0.0005
-epochs: 400
-patience: null
-select: either

@@ -1,12 +1,1 @@
 _target_: graphsiege.defenses.rgcn.Rgcn
-hidden: 32
-dropout: 0.6
-gamma: 1.0
-beta1: 0.0005
-beta2: 0.0005
-noisy_evaluation: false
-lr: 0.01
-weight_decay: 0.0
-epochs: 200
-patience: null
-select: either

@@ -1,12 +1,1 @@
 _target_: graphsiege.defenses.simpgcn.SimPGcn
-hidden: 16
-dropout: 0.5
-lam: 5.0
-gamma: 0.1
-k: 20
-relu: false
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: null
-select: either

@@ -1,11 +1,1 @@
 _target_: graphsiege.defenses.soft_median.SoftMedian
-hidden: 64
-dropout: 0.5
-alpha: 0.15
-k: 64
-temperature: 0.5
-lr: 0.01
-weight_decay: 0.001
-epochs: 3000
-patience: 50
-select: loss

@@ -1,16 +1,1 @@
 _target_: graphsiege.defenses.stable.Stable
-hidden: 16
-dropout: 0.5
-layers: 2
-jaccard_threshold: 0.03
-cosine_threshold: 0.1
-k: 3
-alpha: 0.3
-beta: 2.0
-width: 512
-encoder_epochs: 10000
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: null
-select: either

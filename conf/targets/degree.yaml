@@ -1,4 +1,3 @@
 defaults: [nettack, _self_]
 
 select: degree
-min_degree: 11

@@ -9,8 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import hydra
-import yaml
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from graphsiege.cli.arguments import rewritten
 from graphsiege.cli.exits import clean_exit
@@ -34,8 +33,8 @@ def _print_with_defaults(command: Callable[[], None]) -> None:
 
     with redirect_stdout(io.StringIO()) as printed:
         command()
-    config = with_defaults(yaml.safe_load(printed.getvalue()))
-    print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+    config = with_defaults(OmegaConf.to_container(OmegaConf.create(printed.getvalue())))
+    print(OmegaConf.to_yaml(config), end="")
 
 
 def main() -> None:
