@@ -12,6 +12,7 @@ from torch.nn.functional import one_hot
 
 from graphsiege.defenses.communities import Communities
 from graphsiege.defenses.gnat import Gnat
+from graphsiege.defenses.known_nodes import KnownNodes
 from graphsiege.defenses.trusted_diffusion import Descriptions, Trust, diffused_beliefs
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
@@ -42,7 +43,7 @@ class GnatPlus(Gnat):
     def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
         teachers = Teachers(self, replace(task, graph=self.cleaned(task.graph)), seed)
         nodes = torch.arange(task.graph.num_nodes, device=task.graph.device)
-        taught = replace(task, train=nodes, train_labels=teachers.beliefs(teachers.task.graph).argmax(1))
+        taught = replace(task, train=nodes, train_labels=teachers.beliefs(teachers.graph).argmax(1))
         return Student(**dict(self), teachers=teachers), taught
 
     def plain(self) -> Gnat:
@@ -66,25 +67,32 @@ class Teachers:
     """A plain GNAT, the diffusions, and without features the communities. The validation nodes weigh them."""
 
     def __init__(self, settings: GnatPlus, task: Task, seed: int) -> None:
-        self.settings, self.task = settings, task
+        self.settings, self.graph, self.known = settings, task.graph, KnownNodes.of(task)
         self.gnat = settings.plain().fit(task, seed=seed)
-        self._opinions_at_training = self._opinions(task.graph)
-        self.weights = teacher_weights(self._opinions_at_training, task.val, task.val_labels)
+        self.uses_communities = task.graph.has_identity_features and len(task.val) > 0
+        opinions = self._opinions(task)
+        self.weights = teacher_weights(opinions, task.val, task.val_labels)
+        self._beliefs_at_training = self._combined(opinions, task)
 
-    def _opinions(self, graph: Graph) -> Tensor:
-        task, settings, descriptions = self.task, self.settings, Descriptions.of(graph, self.task.num_classes)
+    def _opinions(self, task: Task) -> Tensor:
+        graph, settings = task.graph, self.settings
+        descriptions = Descriptions.of(graph, task.num_classes)
         trust, opinions = Trust(graph, descriptions), [self.gnat.mean_probabilities(graph)]
         opinions += [diffused_beliefs(task, descriptions, trust.step, r, settings.rounds) for r in settings.restarts]
-        if graph.has_identity_features and len(task.val):
+        if self.uses_communities:
             opinions.append(Communities(task, graph).beliefs())
         return torch.stack(opinions)
 
-    def beliefs(self, graph: Graph) -> Tensor:
-        """[nodes, classes]. On another graph they judge afresh, and remember nothing of the one trained on."""
-        task = self.task
-        opinions = self._opinions_at_training if graph is task.graph else self._opinions(graph)
+    def _combined(self, opinions: Tensor, task: Task) -> Tensor:
         labels = one_hot(task.train_labels, task.num_classes).to(opinions)
         return torch.tensordot(self.weights, opinions, 1).index_copy_(0, task.train, labels)
+
+    def beliefs(self, graph: Graph) -> Tensor:
+        """[nodes, classes]. On another graph they judge afresh, from the labelled nodes and none of the old edges."""
+        if graph is self.graph:
+            return self._beliefs_at_training
+        task = self.known.task_on(graph)
+        return self._combined(self._opinions(task), task)[: graph.num_nodes]
 
 
 class Student(GnatPlus):
