@@ -11,6 +11,8 @@ from graphsiege.graph.flips import Flips
 from graphsiege.numerics.fingerprint import fingerprint
 from tests.helpers import DEFENDERS, configured, options, quick_defender, without_features
 
+EDGELESS = ("mlp", "edge_free")
+
 
 @pytest.mark.parametrize("name", DEFENDERS)
 def test_contract(small, name):
@@ -24,7 +26,7 @@ def test_contract(small, name):
     beliefs = model.log_probabilities()
     assert inputs() == before and torch.equal(stream, torch.random.get_rng_state())
     assert beliefs.shape == (150, 2, 3) and not torch.equal(beliefs[:, 0], beliefs[:, 1])
-    assert (beliefs.argmax(2)[test] == small.labels[test, None]).double().mean() > (0.35 if name == "mlp" else 0.45)
+    assert (beliefs.argmax(2)[test] == small.labels[test, None]).double().mean() > (0.35 if name in EDGELESS else 0.45)
 
     # The first run again: alone, with other test labels, and with a default device that has no data.
     other = replace(small, labels=small.labels.index_fill(0, test, 2))
@@ -35,7 +37,7 @@ def test_contract(small, name):
     if defender.predicts_on_other_graphs:
         assert_close(model.log_probabilities(Flips().apply(graph)), beliefs, atol=1e-4, rtol=0)
         moved = not torch.equal(model.log_probabilities(Flips(graph.edges[::3]).apply(graph)), beliefs)
-        assert moved == (name != "mlp")
+        assert moved == (name not in EDGELESS)
 
 
 @pytest.mark.parametrize("name", DEFENDERS)
