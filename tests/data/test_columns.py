@@ -203,6 +203,12 @@ def test_masks_are_the_split(tables, pattern):
     assert tables(split=None, **masks).load().identity == tables().load().identity
 
 
+def test_several_splits_in_numbered_masks(tables):
+    splits = [NODES["split"][::-1], NODES["split"]]
+    masks = {f"{part}_mask_{n}": [own == part for own in splits[n]] for n in range(2) for part in NODES["split"][:3]}
+    assert tables(split=None, settings={"split_index": 1}, **masks).load().identity == tables().load().identity
+
+
 def test_a_split_under_another_name_and_features_with_a_splits_name(tables):
     assert tables(split=None, partition=NODES["split"]).load().identity == tables().load().identity
     assert tables(split=None, valid=NODES["active"], is_test=NODES["active"]).load().feature_names[-1] == "is_test"

@@ -96,6 +96,13 @@ def test_edge_list_without_a_header_loses_no_edge(read, edges):
     assert read(edges=edges).identity == read().identity
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_spaces_within_ids_separate_nothing(read, delimiter):
+    nodes, edges = (f"A title, and more\n{text.replace(',', delimiter)}" for text in (NODES, EDGES))
+    dataset = read(nodes.replace("Zoë", "Zoë van der Berg"), edges.replace("Zoë", "Zoë van der Berg"))
+    assert dataset.identity == read().identity
+
+
 def test_gzip_parquet_and_named_columns(read, tmp_path):
     wanted = read().identity
     (tmp_path / "e.csv.gz").write_bytes(gzip.compress(b"day,b,a\nmon,007,NA\ntue,007,=1+1\nwed,7,Zo\xc3\xab\n"))
@@ -119,6 +126,9 @@ def test_gzip_parquet_and_named_columns(read, tmp_path):
         ({"nodes": NODES.replace("label", "class")}, r"no column 'label' \(dataset.label_column\)"),
         ({"nodes": "id;label;n\n" + "a;x;1.200\nb;y;950\nc;x;1\nd;y;2\n"}, "may have decimals or thousands"),
         ({"edges": EDGES.replace(",2", ',"2')}, "row 2: a quotation mark is opened and never closed"),
+        ({"nodes": NODES + "Total,,,4,42205.25,\n"}, "row 9, column 'id': 'Total' looks like a footer"),
+        ({"nodes": NODES + "(7 rows)\n"}, "looks like a footer"),
+        ({"edges": ",NA\n7,Zoë\n"}, "row 1, column 1: the ID is empty"),
         ({"nodes": ""}, r"nodes.csv is empty"),
         ({"edges": "source,target\n"}, r"edges.csv has a header but no rows"),
     ],

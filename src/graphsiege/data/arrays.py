@@ -67,7 +67,9 @@ def listed_edges(ends: Any, name: str, *, in_rows: bool = False) -> EdgeList:
 
 
 def is_whole(array: np.ndarray) -> bool:
-    return array.dtype.kind in "biu" or (array.dtype.kind == "f" and bool((np.floor(array) == array).all()))
+    if array.dtype.kind == "f":
+        return bool((np.isfinite(array) & (np.floor(array) == array)).all())
+    return array.dtype.kind in "biu"
 
 
 def class_labels(labels: Any, num_nodes: int) -> tuple[Tensor, list[str] | None]:
@@ -87,6 +89,6 @@ def class_labels(labels: Any, num_nodes: int) -> tuple[Tensor, list[str] | None]
             numbers = {word: number for number, word in enumerate(words)}
             return torch.tensor([numbers.get(cell, UNLABELLED) for cell in cells], device="cpu"), words
         array = np.array([UNLABELLED if cell in (None, "") else cell for cell in cells])
-    if not is_whole(array := np.nan_to_num(array, nan=UNLABELLED, posinf=0.5, neginf=0.5)):
+    if not is_whole(array := np.nan_to_num(array, nan=UNLABELLED, posinf=np.inf, neginf=-np.inf)):
         raise InputError("the labels must be whole numbers or words")
     return torch.from_numpy(array.astype(np.int64).clip(min=UNLABELLED)), None

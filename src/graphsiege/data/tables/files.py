@@ -21,7 +21,9 @@ from graphsiege.errors import InputError
 
 MAX_BYTES = 2_000_000_000
 HEAD_ROWS = 50
+# The delimiter is detected on the last lines of a file's beginning, which are past any titles.
 SNIFFED_CHARACTERS = 2**14
+SNIFFED_LINES = 20
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FIRST_LINES = re.compile(rf"(?:[^\r\n]*(?:\r\n?|\n)?){{{10 * HEAD_ROWS}}}")
 # How pandas stores a row index that has no name.
@@ -32,8 +34,11 @@ Head = list[list[str]]
 Locator = Callable[[Head], tuple[int | None, int]]
 
 
-def read_sheet(path: Path, locate: Locator, delimiters: str = ",;\t| ") -> Sheet:
-    """Text may be compressed, and Parquet may be a folder of parts."""
+def read_sheet(path: Path, content: str, locate: Locator, otherwise: str = " ") -> Sheet:
+    """Text may be compressed, and Parquet may be a folder of parts. `content` is "node" or "edge".
+
+    `otherwise` separates the cells of text that has none of the usual delimiters.
+    """
     path = path.expanduser()
     if not path.exists():
         raise InputError(f"there is no file {path}")
@@ -42,11 +47,13 @@ def read_sheet(path: Path, locate: Locator, delimiters: str = ",;\t| ") -> Sheet
         if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
             sheet = _parquet(path)
         elif path.suffix.lower() in WORKBOOKS:
-            sheet = _delimited(path, _workbook_text(path), ",", locate)
+            name, text = _workbook_sheet(path, content)
+            sheet = _delimited(Path(f"{path} (sheet '{name}')"), text, ",", locate)
         else:
             text = _text(path)
-            dialect = clevercsv.Detector().detect(text[:SNIFFED_CHARACTERS], delimiters=delimiters)
-            sheet = _delimited(path, text, (dialect and dialect.delimiter) or ",", locate)
+            sample = "\n".join(text[:SNIFFED_CHARACTERS].splitlines()[-SNIFFED_LINES:])
+            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+            sheet = _delimited(path, text, (dialect and dialect.delimiter) or otherwise, locate)
     except (pa.ArrowException, OSError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
     if not len(sheet.row_numbers):
@@ -81,19 +88,21 @@ def _parquet(path: Path) -> Sheet:
     return Sheet(path, names, columns, np.arange(len(table)) + 1)
 
 
-def _workbook_text(path: Path) -> str:
-    """Its first sheet, as CSV."""
+def _workbook_sheet(path: Path, content: str) -> tuple[str, str]:
+    """The name of the sheet that is called after its content, or else of the first, and its cells as CSV."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
-        rows = sheet.to_python(skip_empty_area=False)
+        with CalamineWorkbook.from_path(path) as book:
+            index = next((index for index, name in enumerate(book.sheet_names) if content in name.casefold()), 0)
+            sheet = book.get_sheet_by_index(index, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     text = io.StringIO()
     # A workbook keeps the ID 7 as the number 7.0.
     csv.writer(text).writerows([int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in rows)
-    return text.getvalue()
+    return sheet.name, text.getvalue()
 
 
 def _text(path: Path) -> str:

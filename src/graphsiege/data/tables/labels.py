@@ -67,10 +67,15 @@ def split_columns(sheet: Sheet, columns: list[int]) -> tuple[list[int], list[int
     """Those that name each node's part, whatever they are called, and those that are masks."""
     worded = [index for index in columns if sheet.names[index].casefold() == "split" or _names_parts(sheet, index)]
     worded.sort(key=lambda index: sheet.names[index].casefold() != "split")
-    mask_names = part_names(sheet.names[index] for index in columns)
-    named = [index for index in columns if sheet.names[index] in mask_names and index not in worded]
+    mask_names = part_names(_unnumbered(sheet.names[index]) for index in columns)
+    named = [index for index in columns if _unnumbered(sheet.names[index]) in mask_names and index not in worded]
     numbers = NumberReader(sheet, named, ".")
     return worded, [index for index in named if _is_mask(numbers.values(index))]
+
+
+def _unnumbered(name: str) -> str:
+    """`train_mask` for `train_mask_3` and `train_mask[3]`, which belong to one of several splits."""
+    return re.sub(r"[\W_]*\d+\]?$", "", name)
 
 
 def _names_parts(sheet: Sheet, column: int) -> bool:
@@ -91,12 +96,14 @@ def _is_mask(values: np.ndarray | None) -> bool:
 
 def read_parts(sheet: Sheet, worded: list[int], masks: list[int], split_index: int) -> Parts | None:
     """Rows of the file. Several worded columns are several splits, of which `split` is the first."""
-    if split_index >= max(1, len(worded)):
-        raise InputError(f"dataset.split_index={split_index}, but {sheet.path} has {len(worded)} split column(s)")
     if not worded:
         numbers = NumberReader(sheet, masks, ".")
-        arrays = {sheet.names[index]: numbers.values(index) == 1 for index in masks}
-        return find_parts(arrays, len(sheet.row_numbers))
+        splits: dict[str, list[np.ndarray]] = {}
+        for index in masks:
+            splits.setdefault(_unnumbered(sheet.names[index]), []).append(np.equal(numbers.values(index), 1))
+        return find_parts(splits, len(sheet.row_numbers), split_index)
+    if split_index >= len(worded):
+        raise InputError(f"dataset.split_index={split_index}, but {sheet.path} has {len(worded)} split column(s)")
     column = worded[split_index]
     codes, words = categories(sheet, column, sheet.text(column), "ignore")
     for code, word in enumerate(words):

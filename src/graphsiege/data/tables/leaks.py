@@ -20,10 +20,12 @@ def leaking_columns(features: Features, labels: np.ndarray) -> list[str]:
 
 
 def _leaks(values: np.ndarray, labels: np.ndarray) -> bool:
-    distinct, codes = np.unique(values, return_inverse=True)
+    distinct = np.unique(values)
     if len(distinct) * FEWEST_NODES > len(values):
         # Of a measurement, only whether it is zero or missing can be a copy.
-        distinct, codes = np.unique(np.abs(np.sign(values)), return_inverse=True)
+        values = np.abs(np.sign(values))
+        distinct = np.unique(values)
+    codes = np.searchsorted(distinct, values)
     num_classes = labels.max() + 1
     counts = np.bincount(codes * num_classes + labels, minlength=len(distinct) * num_classes).reshape(-1, num_classes)
     return _marks_a_class(counts) or _tells_every_class(counts[~np.isnan(distinct)])

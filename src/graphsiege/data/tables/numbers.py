@@ -64,7 +64,7 @@ class NumberReader:
         fewest = min(unread.values(), key=np.count_nonzero)
         if 0 < fewest.sum() <= present.sum() / 2:
             row = int(fewest.argmax())
-            hint = f"Correct it or leave it empty, or set dataset.categorical=[{sheet.title(column)}]"
+            hint = f"Correct it, or if this is a feature of categories, set dataset.categorical=[{sheet.title(column)}]"
             raise sheet.error(row, column, f"'{distinct[rows[row]]}' is not a number like the others.\n{hint}")
         return {decimal: values for decimal, values in readings.items() if not unread[decimal].any()}
 
@@ -75,8 +75,7 @@ class NumberReader:
         values = [np.nan if word in MISSING else float(word in _TRUE) for word in lower]
         if 0 in values and 1 in values and not words[values.index(1)].isdigit():
             self.truth_words[column] = (words[values.index(0)], words[values.index(1)])
-        # Half precision is exact here, and a table may have thousands of such columns.
-        return np.array(values, dtype=np.float16)
+        return np.array(values, dtype=np.float32)
 
     def values(self, column: int) -> np.ndarray | None:
         found = self.readings[column]

@@ -31,7 +31,7 @@ class References:
 
 def read_nodes(path: Path, ids: pa.Array) -> np.ndarray:
     """From the column `id`, or the first."""
-    sheet = read_sheet(path, partial(_locate, ids, 1, ["id"], None), delimiters=",;\t|")
+    sheet = read_sheet(path, "node", partial(_locate, ids, 1, ["id"], None), otherwise=",")
     named = sheet.find("id")
     return look_up(sheet, _named_columns(sheet)[0] if named is None else named, ids)
 
@@ -46,7 +46,7 @@ def read_edges(
     letter_case: LetterCase = "ask",
 ) -> References:
     wanted = [name for name in ends if isinstance(name, str)]
-    sheet = _upright(read_sheet(path, partial(_locate, ids, 2, wanted, header)), ids)
+    sheet = _upright(read_sheet(path, "edge", partial(_locate, ids, 2, wanted, header)), ids)
     columns = _end_columns(sheet, ids, ends, weight, letter_case)
     nodes = np.stack([look_up(sheet, column, ids, letter_case) for column in columns], 1)
     if header is None and not sheet.names and sheet.delimiter != " ":
@@ -56,7 +56,7 @@ def read_edges(
 
 def _locate(ids: pa.Array, count: int, wanted: list[str], header: bool | None, head: Head) -> tuple[int | None, int]:
     """The data starts at the first row that names a node. What stands above it is the header, under any titles."""
-    filled = [index for index, row in enumerate(head) if sum(map(bool, row)) >= count]
+    filled = [index for index, row in enumerate(head) if len(row) >= count and any(row)]
     if not filled:
         raise InputError(f"needs {count} columns of node IDs, separated by commas, semicolons or tabs")
     above = []
@@ -70,7 +70,8 @@ def _locate(ids: pa.Array, count: int, wanted: list[str], header: bool | None, h
         cells = [cell for cell in row if cell][: count + 1]
         if (positions(pa.array(cells), ids, "ignore") >= 0).any():
             break
-        above.append(index)
+        if len(cells) >= count:
+            above.append(index)
     else:
         index, above = filled[-1], above[:1]
     # Of several rows that could be the header the first is taken, so that no row of data is dropped unseen.

@@ -29,6 +29,7 @@ from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
 
 DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
+TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True)
@@ -126,11 +127,12 @@ class Tables(Source):
 
     def _read_nodes(self) -> tuple[Sheet, int, pa.Array, np.ndarray]:
         """The node table, its column of IDs, the sorted IDs, and the row of each."""
-        sheet = read_sheet(self.nodes, self._locate_header)
+        sheet = read_sheet(self.nodes, "node", self._locate_header)
         column = sheet.require(self.id_column, "dataset.id_column")
         text = sheet.text(column)
         if (row := first_true(pc.equal(text, ""))) is not None:
             raise sheet.error(row, column, "the ID is empty")
+        _refuse_footer(sheet, column, text[-1].as_py())
         keys = pc.utf8_lower(text) if self.letter_case == "ignore" else text
         order = np.asarray(pc.sort_indices(keys))
         ranked = keys.take(order)
@@ -176,6 +178,15 @@ class Tables(Source):
         edges = EdgeList(torch.from_numpy(read.nodes.T.copy()), weights)
         x = None if table is None else SparseMatrix.from_scipy(table.tocsr()[rows])
         return graph_from_file(edges, len(ids), x, directed=self.directed, weighted=True), edges, notes
+
+
+def _refuse_footer(sheet: Sheet, id_column: int, last_id: str) -> None:
+    """Since cells may be empty, a line of totals or a closing remark would pass for a node."""
+    filled = sum(column[-1].as_py() not in ("", None) for column in sheet.columns)
+    is_total = last_id.casefold().rstrip(":") in TOTALS and filled < len(sheet.columns)
+    is_remark = filled == 1 and len(sheet.columns) > 2 and (" " in last_id or not any(map(str.isalnum, last_id)))
+    if is_total or is_remark:
+        raise sheet.error(-1, id_column, f"'{last_id}' looks like a footer. Delete it, or move it up if it is a node")
 
 
 def _weights(sheet: Sheet, column: int, decimal: str | None) -> torch.Tensor:
