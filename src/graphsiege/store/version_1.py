@@ -54,7 +54,8 @@ def scaled_graph(dataset: Dataset, fingerprint: str) -> ScaledGraph | None:
 def _read(dataset: Dataset, *, scale: bool) -> ScaledGraph:
     assert dataset.encoding and dataset.table and dataset.table.values is not None
     table = dataset.table.values
-    blocks, places, inverses = [], [], {}
+    places: list[int] = []
+    blocks, inverses = [], {}
     for column in dataset.encoding.columns:
         for place in dataset.encoding.places[column.name]:
             values = table[:, [place]].toarray().ravel()

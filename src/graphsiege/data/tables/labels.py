@@ -100,7 +100,7 @@ def read_parts(sheet: Sheet, worded: list[int], masks: list[int], split_index: i
         numbers = NumberReader(sheet, masks, ".")
         splits: dict[str, list[np.ndarray]] = {}
         for index in masks:
-            splits.setdefault(_unnumbered(sheet.names[index]), []).append(np.equal(numbers.values(index), 1))
+            splits.setdefault(_unnumbered(sheet.names[index]), []).append(np.asarray(numbers.values(index)) == 1)
         return find_parts(splits, len(sheet.row_numbers), split_index)
     if split_index >= len(worded):
         raise InputError(f"dataset.split_index={split_index}, but {sheet.path} has {len(worded)} split column(s)")

@@ -143,4 +143,4 @@ def _end_columns(
 
 
 def _distinct_nodes(sheet: Sheet, column: int, ids: pa.Array, letter_case: LetterCase) -> int:
-    return np.count_nonzero(positions(sheet.text(column).unique(), ids, letter_case) >= 0)
+    return int((positions(sheet.text(column).unique(), ids, letter_case) >= 0).sum())
