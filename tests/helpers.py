@@ -105,6 +105,8 @@ def _brief(method, **limits):
 @cache
 def quick_attacker(name):
     attacker = _brief(configured("attacker", name), epochs=25, episodes=3, block_size=4000, effort=0.1)
+    if name == "adaptive":
+        return attacker.replace(round_share=0.25, revisions=16)
     return attacker if name in ("minmax", "meta_train") else _brief(attacker, inner_steps=30)
 
 

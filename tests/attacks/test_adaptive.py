@@ -1,89 +1,240 @@
+"""The adaptive attack: its gradients against dense autograd, its search, and how it reads a defender."""
+
+from dataclasses import replace
+
 import pytest
 import torch
-from torch.nn.functional import one_hot
+from torch import nn
+from torch.nn.functional import normalize, one_hot
 from torch.testing import assert_close
+from torch_geometric.nn import GCNConv, GraphSAGE
 
-from benchmarks import dense
-from graphsiege.attacks.adaptive.gradient import LinearModel
-from graphsiege.attacks.adaptive.stand_ins import StandIn
-from graphsiege.attacks.adaptive.teachers import DiffusingTeachers
-from graphsiege.attacks.objectives.meta import initial_weights
-from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
-from graphsiege.attacks.victim import Victim
-from graphsiege.defenses.gat import Gat
+from graphsiege.attacks.adaptive import ridge
+from graphsiege.attacks.adaptive.adjacency import Adjacency, LowRankAdjacency
+from graphsiege.attacks.adaptive.attacker import Adaptive
+from graphsiege.attacks.adaptive.filters import PairFilter, PairMeasures, filter_of_cleaner
+from graphsiege.attacks.adaptive.gradient import Change, PairGradient
+from graphsiege.attacks.adaptive.imitation import Imitation, imitations
+from graphsiege.attacks.adaptive.objective import Objective
+from graphsiege.attacks.adaptive.search import within_budget
+from graphsiege.attacks.adaptive.stand_ins import Diffusion, GnatViews, Hops, SeparateHops, StandIn
+from graphsiege.attacks.adaptive.teachers import Teachers
+from graphsiege.attacks.rules import Rules
+from graphsiege.defenses.custom import Custom
+from graphsiege.defenses.defender import Cleaner
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.jaccard import Jaccard
-from graphsiege.defenses.svd import Svd
-from graphsiege.defenses.trusted_diffusion import TRUST_FLOOR, Trust, diffused_beliefs
-from graphsiege.defenses.views import within_hops
-from graphsiege.errors import NotApplicable
-from graphsiege.graph.flips import Flips
+from graphsiege.defenses.trusted_diffusion import TRUST_FLOOR, Descriptions, Trust, diffused_beliefs
+from graphsiege.errors import InputError
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.goal import Goal
-from graphsiege.pipeline.attack import Attack
-from tests.helpers import generated, in_double, quick_attacker, quick_defender
+from graphsiege.graph.graph import Graph
+from graphsiege.pipeline.limits import Limits
+from tests.helpers import DEFENDERS, generated, graph_of, in_double, planned, quick_defender, without_features
+
+BRIEF = Adaptive(round_share=1, revisions=1)
+NODES = torch.arange(50)
 
 
-@pytest.mark.parametrize("cleaner", [None, Jaccard(threshold=0.1)])
-def test_gradient_through_the_filter_equals_autograd(cleaner):
-    dataset = in_double(generated(num_nodes=50, num_classes=2, num_features=12, words_per_node=3))
-    graph, train, labels = dataset.graph, dataset.split.train, one_hot(dataset.labels).double()
-    x, weights = graph.x.dense, initial_weights(labels, (12, 4, 2), 0, 0)
-    passes = (x @ x.T / (x.sum(1) + x.sum(1, keepdim=True) - x @ x.T) >= 0.1) | (cleaner is None)
-    loss = dense.meta_loss(train, dataset.labels, lambda z: -(z.softmax(1) * labels).sum() / 50, *weights, 10)
-    wanted, _ = dense.flip_scores(lambda a, x: loss(a * passes, x), graph.adjacency.dense, x)
-    channels = StandIn(Gcn(cleaner=cleaner), graph)(graph)
-    model = LinearModel(graph.x, channels, train, lambda z: UnrolledTraining(z, labels[train], *weights, Descent(10)))
-    found = model.gradient(Goal(torch.arange(50)).confidence_gradient(labels)(model.logits), through_training=True)
-    assert_close((found * (1 - 2 * graph.adjacency.dense)).fill_diagonal_(-torch.inf), wanted)
+@pytest.fixture(scope="module")
+def tiny():
+    return in_double(generated(num_nodes=50, num_classes=3, num_features=12, words_per_node=3))
 
 
-def test_two_hop_gradient_counts_the_pairs_that_a_flip_really_changes(small):
-    graph, noise = small.graph, torch.randn(150, 150, generator=torch.Generator().manual_seed(0))
-    by_view = (noise + noise.T).fill_diagonal_(0)
-    (channel,) = StandIn(Gnat(views="t"), graph)(graph)
-    found = channel.pull_back(by_view.clone())
-    for pair in torch.cat([graph.edges[::9], torch.tensor([[3, node] for node in range(4, 40)])]):
-        change = within_hops(Flips(pair[None]).apply(graph), 2).dense - within_hops(graph, 2).dense
-        assert found[pair[0], pair[1]].item() == pytest.approx(
-            ((change * by_view).sum() / 2 * (-1 if graph.has_edges(pair[None]) else 1)).item(), abs=1e-3
-        )
+def gcn_matrix(a):
+    looped = a + torch.eye(len(a))
+    scale = looped.sum(1).rsqrt()
+    return scale[:, None] * looped * scale
 
 
-def test_low_rank_gradient_is_the_projection(small):
-    noise = torch.randn(150, 150, generator=torch.Generator().manual_seed(0))
-    (channel,) = StandIn(Gcn(cleaner=Svd(rank=5)), small.graph)(small.graph)
-    values, vectors = torch.linalg.eigh(small.graph.adjacency.dense)
+def mean_matrix(a):
+    return a / a.sum(1, keepdim=True).clamp(min=1)
+
+
+def by_pairs(loss, change):
+    (gradient,) = torch.autograd.grad(loss, change)
+    return gradient + gradient.T
+
+
+def diffused(a):
+    hop, own = 0.8 * gcn_matrix(a), 0.2 * torch.eye(len(a))
+    return [hop @ (hop + own) + own]
+
+
+@pytest.mark.parametrize(
+    ("imitation", "matrices", "balanced"),
+    [
+        (Imitation(Hops()), lambda a: [gcn_matrix(a) @ gcn_matrix(a)], False),
+        (Imitation(Hops(hops=1), (PairFilter("jaccard", 0.1),)), lambda a: [gcn_matrix(a)], False),
+        (Imitation(Diffusion(hops=2, restart=0.2)), diffused, True),
+        (
+            Imitation(SeparateHops()),
+            lambda a: [torch.eye(50).double(), 2 * mean_matrix(a), mean_matrix(a) @ mean_matrix(a)],
+            False,
+        ),
+    ],
+    ids=["gcn", "behind a filter", "balanced diffusion", "sage"],
+)
+def test_gradient_through_training_equals_dense_autograd(tiny, monkeypatch, imitation, matrices, balanced):
+    monkeypatch.setattr(ridge, "TOLERANCE", 1e-10)
+    graph, task, test = tiny.graph, replace(tiny.task(), balanced=balanced), tiny.split.test
+    goal = Goal(test, tiny.labels[test], balanced=balanced)
+    objective = Objective(imitation, task, goal, retrains=True, sharpness=2.0, steps=500)
+    pairs, amounts = torch.tensor([[0, 49], graph.edges[3].tolist()]), torch.tensor([0.4, 0.7]).double()
+    value, gradient = objective(pairs, amounts)
+
+    x, clean = graph.x.dense, graph.adjacency.dense
+    passes = (x @ x.T / (x.sum(1) + x.sum(1, keepdim=True) - x @ x.T) >= 0.1) | (not imitation.filters)
+    flipped, change = torch.zeros_like(clean), torch.zeros_like(clean).requires_grad_()
+    flipped[pairs.unbind(1)] = amounts
+    a = (clean + (flipped + flipped.T) * (1 - 2 * clean) + change) * passes
+    z = torch.cat([matrix @ objective.ridge.x.dense for matrix in matrices(a)], 1)
+    labels = one_hot(task.train_labels, 3).double()
+    importance = labels @ (1 / labels.sum(0).clamp(min=1)) if balanced else torch.ones(len(labels)).double()
+    weighted = z[task.train].T * importance / importance.sum()
+    curvature = weighted @ z[task.train] + objective.ridge.penalty * torch.eye(z.shape[1]).double()
+    beliefs = objective._beliefs(z @ torch.linalg.solve(curvature, weighted @ (labels - 1 / 3)))
+    loss = -goal.mean(beliefs[test, goal.labels])
+
+    wanted = by_pairs(loss, change)
+    assert value == pytest.approx(loss.item())
+    assert_close(gradient.block(NODES, NODES), wanted, atol=1e-7, rtol=1e-5)
+    assert_close(gradient.at(graph.edges.flip(1)), wanted[graph.edges.unbind(1)], atol=1e-7, rtol=1e-5)
+
+
+def test_low_rank_gradient_is_the_projection(tiny):
+    left, right = torch.randn(2, 50, 4, generator=torch.Generator().manual_seed(0)).double()
+    adjacency = LowRankAdjacency(tiny.graph.adjacency, Change(), 5)
+    product = adjacency @ right
+    found = PairGradient((left * product).sum(), [adjacency.change]).block(NODES, NODES)
+    values, vectors = torch.linalg.eigh(tiny.graph.adjacency.dense)
     rest = vectors[:, values.abs().argsort()[:-5]]
-    outside, gradient = rest @ rest.T, noise + noise.T
-    assert_close(channel.pull_back(gradient), gradient - outside @ gradient @ outside, atol=1e-3, rtol=0)
+    outside, gradient = rest @ rest.T, left @ right.T + right @ left.T
+    assert_close(product, (torch.eye(50) - outside) @ tiny.graph.adjacency.dense @ right, atol=1e-4, rtol=0)
+    assert_close(found, gradient - outside @ gradient @ outside, atol=1e-4, rtol=0)
 
 
-def test_gradient_through_a_diffusing_teacher_equals_autograd():
-    dataset = in_double(generated(num_nodes=50, num_classes=2, num_features=12, words_per_node=3))
-    graph, task = dataset.graph, dataset.task()
-    teachers = DiffusingTeachers(GnatPlus(restarts=(0.3,), rounds=2), task)
-    (opinion,) = teachers.opinions(graph)
-    found = teachers.gradient(opinion[range(50), dataset.labels].sum())
-    change, trust = torch.zeros(50, 50).double().requires_grad_(), Trust(graph, teachers.descriptions)
+def test_gradient_through_a_diffusing_teacher_equals_autograd(tiny):
+    graph, task = tiny.graph, tiny.task()
+    (opinion,) = Teachers(GnatPlus(restarts=(0.3,), rounds=2), task, None).opinions(graph.adjacency)
+    found = PairGradient(opinion.beliefs[NODES, tiny.labels].sum(), [opinion.change]).block(NODES, NODES)
+    descriptions, change = Descriptions.of(graph, 3), torch.zeros(50, 50).double().requires_grad_()
+    trust = Trust(graph, descriptions)
 
     def step_for(beliefs):
-        weights = trust.weighted(beliefs.detach()).dense - torch.eye(50)
-        return dense.normalize(weights + change + change.T).__matmul__
+        return gcn_matrix(trust.weighted(beliefs.detach()).dense - torch.eye(50) + change).__matmul__
 
-    beliefs = diffused_beliefs(task, teachers.descriptions, step_for, 0.3, 2)
-    (by_weights,) = torch.autograd.grad(beliefs[range(50), dataset.labels].sum(), change)
-    assert_close(found, by_weights * teachers.likeness * (beliefs @ beliefs.T + TRUST_FLOOR))
+    beliefs = diffused_beliefs(task, descriptions, step_for, 0.3, 2)
+    trusted = trust.by_likeness(trust.unit @ trust.unit.T) * (beliefs @ beliefs.T + TRUST_FLOOR)
+    assert_close(opinion.beliefs, beliefs)
+    assert_close(found, by_pairs(beliefs[NODES, tiny.labels].sum(), change) * trusted)
 
 
-@pytest.mark.usefixtures("brief_surrogates")
-def test_it_depends_on_the_defender_and_refuses_unknown_ones(small, tmp_path):
-    attack, found = Attack(attacker=quick_attacker("adaptive"), rate=0.02), set()
-    for name in ("gcn", "svd", "gnat", "gnat_plus"):
-        attacked = attack.plan(small, Victim(small, quick_defender(name))).run(tmp_path)
-        assert not attacked.found.cached and len(attacked.flips.edges) == 7
-        found.add(str(attacked.flips.edges.tolist()))
-    assert len(found) == 4
-    with pytest.raises(NotApplicable, match="stand-ins for gcn"):
-        attack.plan(small, Victim(small, Gat())).run()
+@pytest.mark.parametrize("settings", [{}, {"k_t": 3, "views": "te"}, {"views": "t", "merge": True}])
+def test_on_a_tree_the_stand_in_has_gnats_own_views(settings):
+    x = torch.rand(20, 6, generator=torch.Generator().manual_seed(0))
+    graph, gnat = graph_of([[node, (node - 1) // 2] for node in range(1, 20)], 20, x), Gnat(k_f=3, **settings)
+    wanted = torch.stack([view @ (view @ x) for view in gnat.inputs(graph).propagations]).mean(0)
+    assert_close(GnatViews.of(gnat, graph).scores(Adjacency(graph.adjacency, Change()), x), wanted)
+
+
+def test_projection_spends_the_budget_and_fills_no_node_beyond_its_room():
+    pairs, amounts = torch.tensor([[0, 1], [0, 2], [0, 3], [4, 5], [6, 7]]), torch.tensor([9, 8.5, 1, 0.6, 0.2])
+    free, limited = (Rules(graph_of([], 8), Constraints(max_per_node=most)) for most in (None, 1))
+    assert within_budget(pairs, amounts, 2, free).clamp(0, 1).tolist() == pytest.approx([1, 1, 0, 0, 0], abs=1e-4)
+    found = within_budget(pairs, amounts, 2, limited).clamp(0, 1)
+    assert found.tolist() == pytest.approx([0.75, 0.25, 0, 0.7, 0.3], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", DEFENDERS)
+def test_every_defender_is_attacked(small, name):
+    assert len(planned(BRIEF, small, quick_defender(name), rate=0.02).run().flips.edges) == 7
+
+
+def test_the_teachers_are_attacked_without_features_too(small):
+    attacked = planned(BRIEF, without_features(small), GnatPlus(rounds=2), rate=0.02).run()
+    assert len(attacked.flips.edges) == 7 and "teachers" in attacked.found.details["stand_in"]
+
+
+class DropHubEdges(Cleaner):
+    def __call__(self, graph):
+        return graph.with_edges(graph.edges[graph.degree[graph.edges].amax(1) <= 7])
+
+
+class OwnJaccard(Jaccard):
+    pass
+
+
+class Pruning(nn.Module):
+    def __init__(self, in_channels, out_channels):
+        super().__init__()
+        self.first, self.second = GCNConv(in_channels, 16), GCNConv(16, out_channels)
+
+    def forward(self, x, edge_index):
+        edge_index = edge_index[:, normalize(x)[edge_index].prod(0).sum(1) > 0.21]
+        return self.second(self.first(x, edge_index).relu(), edge_index)
+
+
+def first_imitation(dataset, defender):
+    return imitations(planned(BRIEF, dataset, defender).knowledge(), None, 0)[0]
+
+
+def test_an_unknown_cleaner_gives_its_rule_away(small):
+    graph, cleaner = small.graph, OwnJaccard(threshold=0.1)
+    assert filter_of_cleaner(DropHubEdges(), graph) == [PairFilter("higher_degree", 7, at_most=True)]
+    assert filter_of_cleaner(OwnJaccard(threshold=0), graph) == []
+    (rule,) = first_imitation(small, Gcn(cleaner=cleaner)).filters
+    assert torch.equal(rule.passes(PairMeasures(graph), *graph.edges.T), cleaner.keeps(graph.x, graph.edges))
+
+
+def test_the_flips_get_past_a_filter_inside_an_unknown_module(small):
+    attacked = planned(Adaptive(revisions=5, round_share=0.5), small, Custom(model=Pruning, epochs=20)).run()
+    assert (normalize(small.graph.x.dense)[attacked.flips.edges].prod(1).sum(1) > 0.21).all()
+
+
+def test_an_unknown_module_gets_a_stand_in_that_weighs_a_node_as_it_does(small):
+    sage = Custom(model=lambda in_channels, out_channels: GraphSAGE(in_channels, 16, 2, out_channels), epochs=40)
+    imitation = first_imitation(small, sage)
+    assert imitation.stand_in in (SeparateHops(), Diffusion(hops=2, restart=0.5)) and not imitation.filters
+
+
+class OneHop(StandIn):
+    def scores(self, adjacency, projected):
+        return projected + adjacency.mean(projected)
+
+
+class TooNarrow(StandIn):
+    def scores(self, adjacency, projected):
+        return adjacency.mean(projected)[:, :1]
+
+
+def test_a_users_stand_in_is_the_one_attacked(small):
+    own, usual = (planned(BRIEF.replace(stand_in=stand_in), small, Gcn()).run() for stand_in in (OneHop(), None))
+    assert own.found.details == {"stand_in": "OneHop"} and not torch.equal(own.flips.edges, usual.flips.edges)
+    with pytest.raises(InputError, match="must keep the shape"):
+        planned(BRIEF.replace(stand_in=TooNarrow()), small, Gcn()).run()
+
+
+def test_only_the_oracle_depends_on_the_test_labels(small):
+    other = replace(small, labels=small.labels.index_fill(0, small.split.test, 0))
+    for oracle in (False, True):
+        first, second = (planned(BRIEF.replace(oracle=oracle), data, Gcn()).run().flips for data in (small, other))
+        assert torch.equal(first.edges, second.edges) != oracle
+
+
+def test_candidates_differ_and_follow_the_effort(small):
+    plan = planned(BRIEF, small, Gcn(cleaner=Jaccard()))
+    job = plan.knowledge(), plan.budget, plan.constraints, 0
+    found = dict(BRIEF.candidates(*job))
+    assert len({str(flips.edges.tolist()) for flips in found.values()}) == 4 and "Hops" in found
+    assert [name for name, _ in BRIEF.candidates(*job, effort=0.05)] == ["Hops jaccard>=0.01"]
+
+
+def test_candidates_spend_what_is_allowed_on_a_directed_graph(small):
+    plan = planned(BRIEF, small, Gcn(), limits=Limits(controlled_nodes=[20, 140], max_per_node=3))
+    directed = Graph.build(small.graph.edges, 150, small.graph.x, directed=True)
+    knowledge = replace(plan.knowledge(), graph=directed)
+    _, flips = next(BRIEF.candidates(knowledge, 50, plan.constraints, 0))
+    assert 4 <= len(flips.edges) <= 6 and set(flips.edges[:, 0].tolist()) == {20, 140}

@@ -3,11 +3,25 @@
 import pytest
 import torch
 
-from graphsiege.attacks.adaptive.gradient import DenseGradient
 from graphsiege.attacks.peega_parallel import PeegaParallel
 from graphsiege.attacks.rules import Rules
 from graphsiege.graph.constraints import Constraints
 from tests.helpers import generated, graph_of, knowledge_of
+
+
+class DenseGradient:
+    def __init__(self, matrix, edges):
+        self.matrix, self.edges = matrix, edges
+
+    def block(self, rows, columns):
+        return self.matrix[rows][:, columns]
+
+    def at(self, pairs):
+        return self.matrix[pairs.unbind(1)]
+
+    def edges_below(self, ceiling):
+        values = self.at(self.edges)
+        return self.edges[values < ceiling], values[values < ceiling]
 
 
 class Scripted:
@@ -23,7 +37,7 @@ class Scripted:
         matrix = torch.full((8, 8), 0.1)
         for (i, j), worth in (self.worth | ({(0, 1): 0} if self.graph.adjacency.dense[2, 3] else {})).items():
             matrix[i, j] = matrix[j, i] = worth
-        return DenseGradient(matrix, self.graph)
+        return DenseGradient(matrix, self.graph.edges)
 
 
 @pytest.mark.parametrize(

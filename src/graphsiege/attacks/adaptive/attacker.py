@@ -1,90 +1,103 @@
 """The adaptive attack."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import one_hot
 
-from graphsiege.attacks.adaptive.gradient import DenseGradient, LinearModel
-from graphsiege.attacks.adaptive.stand_ins import StandIn, require_covered
-from graphsiege.attacks.adaptive.teachers import AllTeachers
-from graphsiege.attacks.engine.rounds import RoundsAttacker
-from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.adaptive.imitation import Imitation, imitations
+from graphsiege.attacks.adaptive.objective import Objective
+from graphsiege.attacks.adaptive.search import Schedule, search
+from graphsiege.attacks.adaptive.stand_ins import StandIn
+from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.knowledge import Knowledge
-from graphsiege.attacks.objectives.meta import HOPS, initial_weights, training_scale
 from graphsiege.attacks.objectives.surrogates import SEED_OFFSET
-from graphsiege.attacks.objectives.unrolled import Descent, UnrolledTraining
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import ThreatModel
-from graphsiege.defenses.gnat_plus import GnatPlus, Teachers
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
-from graphsiege.numerics.memory import require_memory
+from graphsiege.graph.graph import Graph
+from graphsiege.numerics.randomness import derive_seed
 
-BYTES_PER_PAIR = 48
-HIDDEN = 16
+CANDIDATES = 4
 
 
-class Adaptive(RoundsAttacker):
-    """Knows the defender's design, and takes gradients through a stand-in for it, preprocessing included.
+class Adaptive(Attacker):
+    """Knows the defender's design, and takes gradients through the training of a stand-in for it.
 
     It sees the training labels, but neither the validation labels nor the victim's weights.
     """
 
+    oracle: bool = False
+    """It knows the labels of the nodes that it aims at. Otherwise it guesses them."""
+    stand_in: StandIn | None = None
+    """For the defender's network. None: the attack finds one."""
     round_share: Annotated[float, Field(gt=0, le=1)] = 0.05
-    revisions: NonNegativeInt = 20
-    sharpness: PositiveFloat = 2.5
-    """The factor on the stand-in's logits in the attacker's loss."""
+    """The share of the budget that each of the first steps adds."""
+    revisions: NonNegativeInt = 100
+    """The steps that follow, once the budget is spent."""
+    partners: PositiveInt = 1280
+    """How many randomly drawn nodes a node is scored against in each step."""
+    temperature: NonNegativeFloat = 0.0
+    """Gumbel noise on the gains, in units of their spread."""
+    sharpness: PositiveFloat = 2.0
+    """The factor on the stand-in's standardised scores in the attacker's loss."""
     inner_steps: PositiveInt = 100
+    """The most steps that one training of the stand-in takes."""
 
     @property
     def threat(self) -> ThreatModel:
-        return ThreatModel(labels="train", victim="design")
+        return ThreatModel(labels="targets" if self.oracle else "train", victim="design")
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
-        knowledge = knowledge.scaled()
-        graph = knowledge.graph
-        require_covered(knowledge.victim.defender)
-        require_memory(
-            BYTES_PER_PAIR * graph.num_nodes**2, graph.device, "the adaptive attack", "attacker=cluster_meta fits"
+        require_possible(budget, Rules(knowledge.graph, constraints).possible_edge_flips())
+        name, flips = next(self.candidates(knowledge, budget, constraints, seed))
+        require_possible(budget, len(flips.edges))
+        knowledge.findings["stand_in"] = name
+        return flips
+
+    def candidates(
+        self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int, effort: float = 1.0
+    ) -> Iterator[tuple[str, Flips]]:
+        """Named attacks on different imitations of the defender, the most promising first, each searched when asked.
+
+        Their total time is about in proportion to `effort`, which sets both their number and their length.
+        """
+        factor = effort**0.5
+        opening = math.ceil(factor / self.round_share)
+        schedule = Schedule(opening, opening + round(factor * self.revisions), self.partners, self.temperature)
+        chosen = imitations(knowledge, self.stand_in, seed + SEED_OFFSET)[: max(1, round(factor * CANDIDATES))]
+        for number, imitation in enumerate(chosen):
+            pairs = self._search(
+                imitation, knowledge.scaled(), budget, constraints, schedule, derive_seed(seed, number)
+            )
+            if knowledge.graph.directed:
+                pairs = _directed(pairs, knowledge.graph, constraints)
+            yield imitation.name, Flips(pairs)
+
+    @torch.enable_grad()
+    def _search(
+        self,
+        imitation: Imitation,
+        knowledge: Knowledge,
+        budget: int,
+        constraints: Constraints,
+        schedule: Schedule,
+        seed: int,
+    ) -> Tensor:
+        task, retrains = replace(knowledge.task, graph=knowledge.graph.undirected), knowledge.mode == "poisoning"
+        objective = Objective(
+            imitation, task, knowledge.goal, retrains=retrains, sharpness=self.sharpness, steps=self.inner_steps
         )
-        nodes = torch.arange(graph.num_nodes, device=graph.device)
-        return self.search(AdaptiveObjective(self, knowledge, seed), nodes, Rules(graph, constraints), budget, seed)
+        return search(objective, Rules(task.graph, constraints), budget, schedule, seed)
 
 
-class AdaptiveObjective:
-    def __init__(self, settings: Adaptive, knowledge: Knowledge, seed: int) -> None:
-        self.settings, self.seed, self.poisoning = settings, seed, knowledge.victim.mode == "poisoning"
-        self.graph, self.task, defender = knowledge.graph, knowledge.task, knowledge.victim.defender
-        self.stand_in = StandIn(defender, self.graph)
-        # The best guess of the true classes that the training labels allow.
-        guesses = Teachers(GnatPlus(epochs=50), self.task, seed + SEED_OFFSET).beliefs(self.graph)
-        self.labels = one_hot(guesses.argmax(1), self.task.num_classes).to(guesses)
-        self.goal = knowledge.goal.sparing(self.task.train)
-        self.others = self.goal.nodes
-        guessed = replace(self.task, val=self.others, val_labels=guesses.argmax(1)[self.others])
-        self.teachers = AllTeachers(defender, guessed) if isinstance(defender, GnatPlus) else None
-        x = self.graph.x
-        self.x = x.with_values(x.values * training_scale(Snapshot.of(self.graph).embed(self.task.train, HOPS)))
-        self.training: UnrolledTraining | None = None
-
-    def apply(self, flips: Flips) -> None:
-        self.graph = flips.apply(self.graph)
-
-    def pair_gradient(self, step: int) -> DenseGradient:
-        model = LinearModel(self.x, self.stand_in(self.graph), self.task.train, lambda z: self._train_on(z, step))
-        outer = self.goal.confidence_gradient(self.labels, self.settings.sharpness)
-        gradient = model.gradient(outer(model.logits), through_training=self.poisoning)
-        if self.teachers:
-            gradient = self.teachers.gradient(self.graph, model.logits, gradient)
-        return DenseGradient(gradient, self.graph)
-
-    def _train_on(self, z: Tensor, step: int) -> UnrolledTraining:
-        if self.poisoning or self.training is None:
-            first, second = initial_weights(z, (z.shape[1], HIDDEN, self.labels.shape[1]), self.seed, step)
-            descent = Descent(self.settings.inner_steps)
-            self.training = UnrolledTraining(z, self.labels[self.task.train], first, second, descent)
-        return self.training
+def _directed(pairs: Tensor, graph: Graph, constraints: Constraints) -> Tensor:
+    """Flips found without direction, each turned the first way in which the constraints allow it."""
+    rules, turned = Rules(graph, constraints), pairs.flip(1)
+    as_it_is = rules.permits(pairs) & (graph.has_edges(pairs) | ~graph.has_edges(turned))
+    return rules.accept(torch.where(as_it_is[:, None], pairs, turned), len(pairs))

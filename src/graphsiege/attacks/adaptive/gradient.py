@@ -1,4 +1,4 @@
-"""The meta-gradient of a linear GCN that runs on several channels and averages its logits."""
+"""The derivative of a loss by every pair of nodes, held as thin factors and never as an N x N matrix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,71 +6,75 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.adaptive.stand_ins import Channel
-from graphsiege.attacks.objectives.unrolled import UnrolledTraining
-from graphsiege.graph.graph import Graph
-from graphsiege.numerics.normalize import inverse_sqrt
-from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.sparse import Pattern
+
+PairWeights = Callable[[Tensor, Tensor], Tensor]
+"""How much of a flip reaches the model, for nodes [k] and [k], or for the block of nodes [rows, 1] and [1, columns]."""
+
+
+def products(left: Tensor, right: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """left[first] · right[second], in either shape that `PairWeights` takes."""
+    if first.dim() == 2:
+        return left[first[:, 0]] @ right[second[0]].T
+    size = len(left)
+    keys, places = (first * size + second).unique(return_inverse=True)
+    return Pattern.from_sorted(keys // size, keys % size, (size, size)).sample(left, right)[places]
+
+
+class Change:
+    """A change of the adjacency that is zero, and notes all that it is multiplied with.
+
+    By the matrix in `matrix @ signal`, the derivative is that by the product times the signal. So a model that adds
+    `change @ signal` to each such product gets its derivative by all pairs from autograd, in two thin factors.
+    """
+
+    def __init__(self, weights: PairWeights | None = None) -> None:
+        self.weights = weights
+        self.signals: list[Tensor] = []
+        self.results: list[Tensor] = []
+
+    def __matmul__(self, signal: Tensor) -> Tensor:
+        self.signals.append(signal.detach())
+        self.results.append(torch.zeros_like(signal, requires_grad=True))
+        return self.results[-1]
 
 
 @dataclass(frozen=True, eq=False)
-class DenseGradient:
-    """The derivative by every pair, [N, N], in the form that the search in rounds reads."""
+class Term:
+    """The symmetric matrix left @ right.T, with each entry times its pair's weight."""
 
-    matrix: Tensor
-    graph: Graph
+    left: Tensor
+    right: Tensor
+    weights: PairWeights | None
 
-    def block(self, rows: Tensor, columns: Tensor) -> Tensor:
-        return self.matrix.index_select(0, rows).index_select(1, columns)
+    def __call__(self, first: Tensor, second: Tensor) -> Tensor:
+        values = products(self.left, self.right, first, second)
+        return values * self.weights(first, second) if self.weights else values
+
+
+class PairGradient:
+    """Of `loss`, by the weight of an undirected edge between any two nodes."""
+
+    def __init__(self, loss: Tensor, changes: list[Change]) -> None:
+        results = [result for change in changes for result in change.results]
+        found = iter(torch.autograd.grad(loss, results, allow_unused=True))
+        self.terms: list[Term] = []
+        self.leverage = torch.zeros_like(results[0][:, 0])
+        """For each node, about the mean square of the derivatives by its pairs."""
+        for change in changes:
+            used = [(by_result, signal) for signal in change.signals if (by_result := next(found)) is not None]
+            if used:
+                by_results, signals = (torch.cat(parts, 1) for parts in zip(*used, strict=True))
+                left, right = torch.cat([by_results, signals], 1), torch.cat([signals, by_results], 1)
+                self.terms.append(Term(left, right, change.weights))
+                self.leverage += by_results.square() @ signals.square().mean(0)
 
     def at(self, pairs: Tensor) -> Tensor:
-        return self.matrix[pairs.unbind(1)]
+        return self._sum(pairs[:, 0], pairs[:, 1])
 
-    def edges_below(self, ceiling: float) -> tuple[Tensor, Tensor]:
-        values = self.at(self.graph.edges)
-        return self.graph.edges[values < ceiling], values[values < ceiling]
+    def block(self, rows: Tensor, columns: Tensor) -> Tensor:
+        return self._sum(rows[:, None], columns[None])
 
-
-def _by_pairs(channel: Channel, left: Tensor, right: Tensor) -> Tensor:
-    """From left @ right.T, the gradient by the normalised matrix, to that by its pairs. See engine/scores.py."""
-    scale, through = inverse_sqrt(channel.degree)[:, None], channel.propagation
-    node_term = -((left * (through @ right)) + (right * (through @ left))).sum(1, keepdim=True) * scale.square() / 2
-    half = torch.addmm(node_term, left * scale, (right * scale).T)
-    return half + half.T
-
-
-class LinearModel:
-    """`train_on` trains the weights on the training nodes' embeddings."""
-
-    def __init__(
-        self, x: SparseMatrix, channels: list[Channel], train: Tensor, train_on: Callable[[Tensor], UnrolledTraining]
-    ) -> None:
-        self.x, self.channels = x, channels
-        self.picks = x.values.new_zeros(x.shape[0], len(train)).scatter_(0, train[None], 1 / len(channels))
-        self.steps = self._hop(self.picks)
-        self.training = train_on((x.T @ self._added_hops(self.steps)).T.contiguous())
-        self.projected = x @ self.training.weights
-        self.hiddens = self._hop(self.projected)
-        self.logits = self._added_hops(self.hiddens) / len(channels)
-
-    def _hop(self, signal: Tensor) -> list[Tensor]:
-        return [channel.propagation @ signal for channel in self.channels]
-
-    def _added_hops(self, signals: list[Tensor]) -> Tensor:
-        first, *rest = (channel.propagation @ signal for channel, signal in zip(self.channels, signals, strict=True))
-        return sum(rest, first)
-
-    def gradient(self, by_logits: Tensor, *, through_training: bool) -> Tensor:
-        """By every pair, [N, N], from the gradient by `logits`."""
-        x, by_logits = self.x, by_logits / len(self.channels)
-        by_hiddens = self._hop(by_logits)
-        if through_training:
-            by_walks = x @ self.training.backward(x.T @ self._added_hops(by_hiddens)).T
-        total = x.values.new_zeros(())
-        for channel, step, hidden, by_hidden in zip(self.channels, self.steps, self.hiddens, by_hiddens, strict=True):
-            if channel.pull_back:
-                left, right = [by_logits, by_hidden], [hidden, self.projected]
-                if through_training:
-                    left, right = [*left, self.picks, step], [*right, channel.propagation @ by_walks, by_walks]
-                total = channel.pull_back(_by_pairs(channel, torch.cat(left, 1), torch.cat(right, 1))).add_(total)
-        return total.expand(x.shape[0], x.shape[0])
+    def _sum(self, first: Tensor, second: Tensor) -> Tensor:
+        one, *rest = (term(first, second) for term in self.terms)
+        return sum(rest, one)

@@ -1,117 +1,137 @@
-"""Each defender's preprocessing in a form that gradients pass through."""
+"""Linear models that spread the features over the graph about as a defender does."""
 
+from __future__ import annotations
+
+from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from typing import ClassVar
 
+import torch
+from pydantic import InstanceOf, NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from graphsiege.defenses.defender import Defender
-from graphsiege.defenses.gcn import Gcn
-from graphsiege.defenses.gnat import Gnat
-from graphsiege.defenses.gnat_plus import GnatPlus
-from graphsiege.defenses.jaccard import Jaccard
-from graphsiege.defenses.svd import LowRankGraph, Svd
-from graphsiege.defenses.views import View
-from graphsiege.errors import NotApplicable
+from graphsiege.attacks.adaptive.adjacency import Adjacency
+from graphsiege.defenses.views import ViewSettings
 from graphsiege.graph.graph import Graph
-from graphsiege.graph.similarity import binarized, unit_rows
-from graphsiege.numerics.normalize import normalized, with_loops
-from graphsiege.numerics.sparse import Propagation, SparseMatrix
+from graphsiege.numerics.normalize import inverse_sqrt
+from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.settings import Settings, Share
+
+View = Callable[[Tensor], Tensor]
 
 
-@dataclass(frozen=True, eq=False)
-class Channel:
-    """One normalised graph that the defender's GCN runs on."""
+class StandIn(Settings):
+    """A subclass gives `scores`. The attack trains the weights, and differentiates through that training."""
 
-    propagation: Propagation
-    degree: Tensor
-    pull_back: Callable[[Tensor], Tensor] | None = lambda gradient: gradient
-    """From the gradient [N, N] by this graph's pairs to that by the given graph's. None if it does not follow them."""
+    weight_matrices: ClassVar[int] = 1
 
-    def masked(self, passes: Tensor) -> "Channel":
-        """Behind a filter that lets only the pairs in the mask `passes` through."""
-        pull_back = self.pull_back
-        return replace(self, pull_back=pull_back and (lambda gradient: pull_back(gradient).mul_(passes)))
+    @abstractmethod
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        """[nodes, classes], from the features times each weight matrix, which have that shape too. Linear in those."""
 
 
-def require_covered(defender: Defender) -> None:
-    plain = type(defender) is Gcn and (defender.cleaner is None or type(defender.cleaner) in (Jaccard, Svd))
-    views = type(defender) in (Gnat, GnatPlus) and defender.cleaner is None
-    if not plain and not views:
-        raise NotApplicable("the adaptive attack has stand-ins for gcn, jaccard, svd, gnat and gnat_plus only")
-    if isinstance(defender, Gnat) and (defender.merge or defender.k_t > 2 or defender.max_reach):
-        raise NotApplicable("the adaptive attack has no stand-in for merged, sampled or more than two-hop views")
+class Hops(StandIn):
+    """A GCN without its activations."""
+
+    hops: PositiveInt = 2
+
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        (state,) = projected
+        for _ in range(self.hops):
+            state = adjacency.gcn(state)
+        return state
 
 
-def _channel(view: View) -> Channel:
-    return Channel(normalized(view.adjacency, 1 + view.loops), view.adjacency.row_sums() + 1 + view.loops)
+class Means(StandIn):
+    """Two means over each node and its neighbours, which is what attention starts from."""
+
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        (state,) = projected
+        for _ in range(2):
+            state = (adjacency @ state + state) / (adjacency.degree + 1)
+        return state
 
 
-def _two_hop_pull_back(graph: Graph) -> Callable[[Tensor], Tensor]:
-    """A new edge (i, j) joins i to j's neighbours not yet in reach. A deletion cuts those with no other path."""
-    looped = with_loops(graph.adjacency)
-    paths = looped @ looped.dense
-    # An edge is counted twice, through the self-loop at either end.
-    paths[graph.adjacency.row, graph.adjacency.col] -= 1
+class Sums(StandIn):
+    """A GIN without its activations."""
 
-    def pull_back(gradient: Tensor) -> Tensor:
-        gained = gradient * (paths == 0)
-        by_addition = graph.adjacency @ gained
-        by_addition = (by_addition + by_addition.T).add_(gained)
-        lost = gradient.mul_(paths == 1)
-        row, col = graph.adjacency.row, graph.adjacency.col
-        by_deletion = looped @ lost
-        return by_addition.index_put_((row, col), by_deletion[row, col] + by_deletion[col, row] - lost[row, col])
-
-    return pull_back
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        (state,) = projected
+        for _ in range(2):
+            state = adjacency @ state + state
+        return state
 
 
-def _gnat_channels(defender: Gnat, graph: Graph) -> list[Channel]:
-    channels = []
-    for letter, view in defender.lettered_views(graph).items():
-        channel = _channel(view)
-        if letter == "f":
-            channel = replace(channel, pull_back=None)
-        elif letter == "t" and defender.k_t == 2:
-            channel = replace(channel, pull_back=_two_hop_pull_back(graph))
-        channels.append(channel)
-    return channels
+class Diffusion(StandIn):
+    """Personalised PageRank: after each hop, a node's own features come back with the weight `restart`."""
+
+    hops: PositiveInt = 4
+    restart: Share = 0.15
+
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        (own,) = projected
+        state = own
+        for _ in range(self.hops):
+            state = torch.lerp(adjacency.gcn(state), own, self.restart)
+        return state
 
 
-def _low_rank_channel(graph: LowRankGraph) -> Channel:
-    vectors = graph.right
+class SeparateHops(StandIn):
+    """GraphSAGE without its activations: a node, its neighbours' mean and the mean of those have their own weights."""
 
-    def pull_back(gradient: Tensor) -> Tensor:
-        """Of a change, the approximation keeps all but the part outside its subspace on both sides."""
-        inside = vectors.T @ gradient
-        half = vectors @ (inside - (inside @ vectors) @ vectors.T / 2)
-        return half + half.T
+    weight_matrices: ClassVar[int] = 3
 
-    return Channel(graph.propagation, graph.degree_with_loops, pull_back)
-
-
-def _all_similarities(x: SparseMatrix, kind: str) -> Tensor:
-    if kind == "cosine":
-        return (unit := unit_rows(x)) @ unit.dense.T
-    shared = (ones := binarized(x)) @ ones.dense.T
-    return shared / (x.pattern.counts[:, None] + x.pattern.counts - shared).clamp_(min=1)
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        own, near, far = projected
+        # Two layers have two paths to the neighbours, and one each to the node itself and to those further off.
+        return own + adjacency.mean(2 * near + adjacency.mean(far))
 
 
-class StandIn:
-    """Gives the channels of a covered defender, on any version of one graph."""
+class GnatViews(StandIn):
+    """Two hops on each of GNAT's views. The topology view counts the walks between two nodes, which is smooth."""
 
-    def __init__(self, defender: Defender, clean: Graph) -> None:
-        self.defender = defender
-        if isinstance(cleaner := defender.cleaner, Jaccard):
-            self.similar = _all_similarities(clean.x, cleaner.similarity) >= cleaner.threshold
+    reach: NonNegativeInt
+    loops: NonNegativeInt
+    similar: InstanceOf[SparseMatrix] | None
+    merge: bool
 
-    def __call__(self, graph: Graph) -> list[Channel]:
-        """For `gnat_plus`, those of the plain GNAT among its teachers."""
-        defender = self.defender
-        if isinstance(defender, Gnat):
-            return _gnat_channels(defender, graph)
-        cleaned = defender.cleaned(graph)
-        if isinstance(cleaned, LowRankGraph):
-            return [_low_rank_channel(cleaned)]
-        channel = _channel(View(cleaned.adjacency))
-        return [channel.masked(self.similar) if defender.cleaner else channel]
+    @classmethod
+    def of(cls, settings: ViewSettings, graph: Graph) -> GnatViews:
+        letters = settings.views or "tfe"
+        has_feature_view = "f" in letters and settings.k_f and not graph.has_identity_features
+        return cls(
+            reach=settings.k_t if "t" in letters else 0,
+            loops=settings.k_e if "e" in letters else 0,
+            similar=settings.feature_view(graph.x).adjacency if has_feature_view else None,
+            merge=settings.merge,
+        )
+
+    def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
+        (own,) = projected
+        views: list[View] = []
+        if self.reach:
+            views.append(lambda signal: self._walks(adjacency, signal))
+        if self.similar:
+            views.append(self.similar.__matmul__)
+        if self.loops or not self.reach:
+            views.append(lambda signal: adjacency @ signal + self.loops * signal)
+        if self.merge:
+            return _two_hops(lambda signal: torch.stack([view(signal) for view in views]).sum(0), own)
+        return torch.stack([_two_hops(view, own) for view in views]).mean(0)
+
+    def _walks(self, adjacency: Adjacency, signal: Tensor) -> Tensor:
+        """The sum over the walks of at most `reach` steps that never turn straight back."""
+        shorter, walks = signal, adjacency @ signal
+        total, ways_back = walks, adjacency.degree
+        for _ in range(self.reach - 1):
+            shorter, walks = walks, adjacency @ walks - ways_back * shorter
+            total, ways_back = total + walks, adjacency.degree - 1
+        return total
+
+
+def _two_hops(view: View, state: Tensor) -> Tensor:
+    scale = inverse_sqrt(view(torch.ones_like(state[:, :1])) + 1)
+    for _ in range(2):
+        scaled = state * scale
+        state = (view(scaled) + scaled) * scale
+    return state

@@ -1,113 +1,75 @@
-"""Gradients through the teachers of `gnat_plus`. Each kind gives opinions, then the gradient of a loss on them."""
+"""Gradients through the teachers of `gnat_plus`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from graphsiege.attacks.engine.factors import DenseFactor
-from graphsiege.attacks.engine.scores import PairGradient
-from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.adaptive.adjacency import Adjacency
+from graphsiege.attacks.adaptive.gradient import Change, PairWeights, products
 from graphsiege.defenses.communities import Communities
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.trusted_diffusion import TRUST_FLOOR, Descriptions, Step, Trust, diffused_beliefs
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-
-# The defender leans on the teacher that is left most accurate. One that is this much worse gets 1/e of the effort.
-ACCURACY_SCALE = 0.03
+from graphsiege.numerics.sparse import SparseMatrix
 
 
-@dataclass
-class Round:
-    """A weighted graph, and the signals that it has spread."""
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """Class probabilities [nodes, classes], and the change through which they depend on the graph."""
 
-    state: Snapshot
-    signals: list[Tensor] = field(default_factory=list)
-    results: list[Tensor] = field(default_factory=list)
-
-    def step(self, signal: Tensor) -> Tensor:
-        self.signals.append(signal.detach())
-        self.results.append(self.state.propagate(signal).requires_grad_())
-        return self.results[-1]
+    beliefs: Tensor
+    change: Change
 
 
-class DiffusingTeachers:
-    """They run as in the defender. The gradient holds the descriptions and each edge's trust fixed."""
+class Teachers:
+    """They run as in the defender. The gradient holds the descriptions and each edge's trust fixed.
 
-    def __init__(self, defender: GnatPlus, task: Task) -> None:
-        self.defender, self.task = defender, task
-        self._describe(task.graph)
+    `task` has the attacker's guesses in place of validation labels.
+    """
 
-    def _describe(self, graph: Graph) -> None:
-        self.descriptions = Descriptions.of(graph, self.task.num_classes)
-        trust = Trust(graph, self.descriptions)
-        self.likeness = trust.by_likeness(trust.unit @ trust.unit.T)
+    def __init__(self, defender: GnatPlus, task: Task, passes: PairWeights | None) -> None:
+        self.defender, self.task, self.passes = defender, task, passes
 
-    def opinions(self, graph: Graph) -> list[Tensor]:
-        if graph.has_identity_features:
-            self._describe(graph)
-        trust, self.rounds = Trust(graph, self.descriptions), list[Round]()
+    @cached_property
+    def _clean_descriptions(self) -> Descriptions:
+        return Descriptions.of(self.task.graph, self.task.num_classes)
+
+    def opinions(self, matrix: SparseMatrix) -> list[Opinion]:
+        """On a graph with partial flips."""
+        clean = self.task.graph
+        rounded = clean.with_edges(torch.stack([matrix.row, matrix.col], 1)[matrix.values > 0.5])
+        if clean.has_identity_features:
+            descriptions, others = Descriptions.of(rounded, self.task.num_classes), [self._communities(matrix, rounded)]
+        else:
+            descriptions, others = self._clean_descriptions, []
+        trust = Trust(rounded, descriptions)
+        alike = matrix.with_values(matrix.values * trust.by_likeness(matrix.pattern.sample(trust.unit, trust.unit)))
+        return [self._diffusion(alike, trust, descriptions, restart) for restart in self.defender.restarts] + others
+
+    def _diffusion(self, alike: SparseMatrix, trust: Trust, descriptions: Descriptions, restart: float) -> Opinion:
+        change = Change()
 
         def step_for(beliefs: Tensor) -> Step:
-            self.rounds.append(Round(Snapshot(trust.weighted(beliefs), graph.x, graph.x.T)))
-            return self.rounds[-1].step
+            agreement = alike.pattern.sample(beliefs, beliefs) + TRUST_FLOOR
+            return Adjacency(alike.with_values(alike.values * agreement), change).gcn
 
-        restarts, rounds = self.defender.restarts, self.defender.rounds
-        opinions = [diffused_beliefs(self.task, self.descriptions, step_for, restart, rounds) for restart in restarts]
-        self.beliefs = torch.stack(opinions).detach().mean(0)
-        return opinions
+        beliefs = diffused_beliefs(self.task, descriptions, step_for, restart, self.defender.rounds)
+        # A new pair is trusted in all rounds as it is after the last.
+        change.weights = partial(self._trusted, trust, beliefs.detach())
+        return Opinion(beliefs, change)
 
-    def gradient(self, loss: Tensor) -> Tensor:
-        """A pair is trusted in all rounds as it is after the last."""
-        by_results = iter(torch.autograd.grad(loss, [result for round in self.rounds for result in round.results]))
-        factors, node_term = [], torch.zeros_like(self.beliefs[:, 0])
-        for round in self.rounds:
-            left = torch.cat([next(by_results) for _ in round.results], 1).mul_(round.state.scale)
-            factors.append(DenseFactor(left, torch.cat(round.signals, 1).mul_(round.state.scale)))
-            node_term += PairGradient(round.state, factors[-1:]).node_term
-        left, right = torch.cat([each.left for each in factors], 1), torch.cat([each.right for each in factors], 1)
-        half = torch.addmm(node_term, left, right.T)
-        return (half + half.T).mul_(self.likeness).mul_((self.beliefs @ self.beliefs.T).add_(TRUST_FLOOR))
+    def _trusted(self, trust: Trust, beliefs: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        likeness = trust.by_likeness(products(trust.unit, trust.unit, first, second))
+        weights = likeness * (products(beliefs, beliefs, first, second) + TRUST_FLOOR)
+        return weights * self.passes(first, second) if self.passes else weights
 
-
-class CommunityTeacher:
-    """An eigenvector's entry follows the sum over the node's neighbours. The gradient holds those fixed."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-
-    def opinions(self, graph: Graph) -> list[Tensor]:
-        communities, degree = Communities(self.task, graph), graph.degree[:, None].to(graph.x.values)
-        self.pulls = communities.points * degree / (degree + degree.mean())
-        self.sums = (graph.adjacency @ self.pulls).requires_grad_()
-        return [communities.beliefs(normalize(self.sums, eps=0.1))]
-
-    def gradient(self, loss: Tensor) -> Tensor:
-        half = torch.autograd.grad(loss, self.sums)[0] @ self.pulls.T
-        return half + half.T
-
-
-class AllTeachers:
-    """`task` has the attacker's guesses, for the nodes that it aims at, in place of validation labels."""
-
-    def __init__(self, defender: GnatPlus, task: Task) -> None:
-        self.task = task
-        self.kinds: list[DiffusingTeachers | CommunityTeacher] = []
-        if defender.restarts:
-            self.kinds.append(DiffusingTeachers(defender, task))
-        if task.graph.has_identity_features:
-            self.kinds.append(CommunityTeacher(task))
-
-    @torch.enable_grad()
-    def gradient(self, graph: Graph, gnat_logits: Tensor, gnat_gradient: Tensor) -> Tensor:
-        """[N, N], of a soft maximum over the teachers, given what the plain GNAT among them contributes."""
-        nodes, labels = self.task.val, self.task.val_labels
-        opinions = [gnat_logits[None], *(torch.stack(kind.opinions(graph)) for kind in self.kinds)]
-        accuracies = (torch.cat(opinions)[:, nodes].argmax(2) == labels).to(gnat_logits).mean(1)
-        shares = (accuracies / ACCURACY_SCALE).softmax(0).split([len(some) for some in opinions])
-        total = gnat_gradient * shares[0]
-        for kind, some, share in zip(self.kinds, opinions[1:], shares[1:], strict=True):
-            total += kind.gradient(-share @ some[:, nodes, labels].mean(1))
-        return total
+    def _communities(self, matrix: SparseMatrix, rounded: Graph) -> Opinion:
+        """An eigenvector's entry follows the sum over the node's neighbours. The gradient holds those fixed."""
+        communities, degree = Communities(self.task, rounded), rounded.degree[:, None].to(matrix.values)
+        change = Change(self.passes)
+        sums = Adjacency(matrix, change) @ (communities.points * degree / (degree + degree.mean()))
+        return Opinion(communities.beliefs(normalize(sums, eps=0.1)), change)

@@ -84,8 +84,8 @@ class Members:
         runs = 1 if getattr(defender, "runs_alone", True) else JUDGING_RUNS
         contest = Contest(goal, partial(knowledge.retrained, runs=runs, seed=self.seed))
         self._control(contest)
-        if not knowledge.graph.directed:
-            contest.run("adaptive", partial(Adaptive().attack, *self.job))
+        for name, flips in Adaptive().candidates(*self.job, effort=self.effort):
+            contest.enter(f"adaptive: {name}", flips)
         has_many_labels = len(knowledge.train) >= MANY_LABELS * knowledge.graph.num_nodes
         if has_many_labels or knowledge.victim.inductive or knowledge.graph.directed:
             contest.run("probe", partial(Probe(effort=self.effort / 2).attack, *self.job))
