@@ -1,10 +1,1 @@
 _target_: graphsiege.defenses.edge_free.EdgeFree
-hidden: 64
-dropout: 0.5
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: 50
-select: accuracy
-layers: 2
-rounds: 6

@@ -1,10 +1,1 @@
 _target_: graphsiege.defenses.gprgnn.GprGnn
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: 50
-select: either
-hidden: 64
-dropout: 0.5
-hops: 10
-alpha: 0.1

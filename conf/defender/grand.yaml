@@ -1,13 +1,1 @@
 _target_: graphsiege.defenses.grand.Grand
-lr: 0.01
-weight_decay: 0.0005
-epochs: 200
-patience: 50
-select: either
-hidden: 32
-dropout: 0.5
-node_dropout: 0.5
-hops: 8
-samples: 2
-temperature: 0.5
-lam: 1.0

@@ -1,11 +1,1 @@
 _target_: graphsiege.defenses.rung.Rung
-lr: 0.05
-weight_decay: 0.0005
-epochs: 300
-patience: 50
-select: either
-hidden: 64
-dropout: 0.5
-steps: 10
-gamma: 6.0
-lam: 0.1111111111111111
