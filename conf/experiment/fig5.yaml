@@ -15,7 +15,7 @@ experiment:
       attacker.flip: both
       attacker.beta: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
   tables:
-    - {name: fig5, title: "Fig. 5, test accuracy (%)"}
+    - {name: fig5, title: "Fig. 5, test {metric} (%)"}
   figures:
     - name: fig5a
       title: "Fig. 5a: features alone (FP), edges alone (TM) and both (TM+FP)"
@@ -23,7 +23,7 @@ experiment:
       x: attacker.flip
       series: [defender]
       where: {attacker.beta: 1.0, defender: gcn}
-    - {name: fig5b, title: "Fig. 5b: accuracy against the cost of a feature flip", x: attacker.beta, series: [defender], where: {attacker.flip: both}}
+    - {name: fig5b, title: "Fig. 5b: {metric} against the cost of a feature flip", x: attacker.beta, series: [defender], where: {attacker.flip: both}}
     - name: fig5b_flips
       title: "Fig. 5b: flips against the cost of a feature flip"
       x: attacker.beta

@@ -14,4 +14,4 @@ experiment:
       rate.value: [0.2, 0.15, 0.1, 0.05, 0]
       defender: [gcn, prognn, gnat]
   figures:
-    - {name: fig6, title: "Fig. 6: accuracy against the rate"}
+    - {name: fig6, title: "Fig. 6: {metric} against the rate"}

@@ -11,7 +11,7 @@ experiment:
     - {dataset: citeseer, attacker: peega, defender: gnat, rate.value: 0.1, defender.views: [f, tfe], defender.k_f: [5, 10, 15, 20, 30]}
     - {dataset: citeseer, attacker: peega, defender: gnat, rate.value: 0.1, defender.views: [e, tfe], defender.k_e: [5, 10, 15, 20, 30]}
   tables:
-    - {name: fig9, title: "Fig. 9, test accuracy (%) after PEEGA", rows: [defender], columns: [dataset]}
+    - {name: fig9, title: "Fig. 9, test {metric} (%) after PEEGA", rows: [defender], columns: [dataset]}
   figures:
     - {name: fig9_k_t, title: "Fig. 9: hops of the topology view", x: defender.k_t, series: [defender], where: {defender.views: [t, tfe], defender.k_f: 15, defender.k_e: 10}}
     - {name: fig9_k_f, title: "Fig. 9: neighbours in the feature view", x: defender.k_f, series: [defender], where: {defender.views: [f, tfe], defender.k_t: 2, defender.k_e: 10}}

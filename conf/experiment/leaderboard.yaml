@@ -4,16 +4,23 @@ defaults:
   - common/prognn
   - _self_
 
+runs: 3
+
 experiment:
   name: leaderboard
   title: "Leaderboard: each defender against its strongest attack"
   grids:
-    - dataset: [cora, citeseer, polblogs]
-      rate.value: [0.25, 0.1, 0.05]
-      attacker: [none, random, dice, pgd, minmax, gf_attack, prbcd, grbcd, metattack, peega, cluster_meta, adaptive]
-      defender: [mlp, gcn, gat, jaccard, svd, rgcn, simpgcn, prognn, gnnguard, soft_median, stable, gnat, gnat_plus]
-  slow:
-    - {defender: [prognn, soft_median, stable]}
+    - &poisoning
+      dataset: [cora, citeseer, actor]
+      mode: poisoning
+      attacker: auto
+      rate.value: [0.15, 0.1, 0.05]
+      defender: [edge_free, mlp, gcn, gat, graphsage, gprgnn, grand, jaccard, svd, rgcn, simpgcn, prognn, gnnguard,
+        soft_median, stable, rung, gnat, gnat_plus]
+    # A model that trained on the test nodes' clean edges could pass evasion by remembering them.
+    - {<<: *poisoning, mode: evasion, inductive: true}
   tables:
-    - {name: leaderboard, title: "Leaderboard, test accuracy (%)", kind: leaderboard, baseline: mlp}
-    - {name: cells, title: "Test accuracy (%)"}
+    - {name: leaderboard, title: "Leaderboard, test {metric} (%)", kind: leaderboard, baseline: edge_free}
+    - {name: cells, title: "Test {metric} (%)", rows: [defender], columns: [attacker]}
+  figures:
+    - {name: leaderboard, title: "Test {metric} in the worst case up to each rate", kind: worst_case}

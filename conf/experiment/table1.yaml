@@ -10,4 +10,4 @@ experiment:
     - {dataset: cora, defender: gcn, attacker: [none, pgd, minmax, metattack, rewatt, rwcs, infmax, peega]}
     - {dataset: cora, defender: gcn, attacker: [none, nettack, rl_s2v, gf_attack], targets: nettack}
   tables:
-    - {name: table1, title: "Table I, threat models and the accuracy (%) of a GCN", kind: threats}
+    - {name: table1, title: "Table I, threat models and the {metric} (%) of a GCN", kind: threats}

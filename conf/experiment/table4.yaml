@@ -13,4 +13,4 @@ experiment:
       defender: [gcn, gat, jaccard, svd, rgcn, prognn, simpgcn, gnat]
       rate.value: 0.1
   tables:
-    - {name: table4, title: "Table IV, test accuracy (%)", where: {dataset: cora}}
+    - {name: table4, title: "Table IV, test {metric} (%)", where: {dataset: cora}}

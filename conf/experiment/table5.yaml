@@ -13,4 +13,4 @@ experiment:
       defender: [gcn, gat, jaccard, svd, rgcn, prognn, simpgcn, gnat]
       rate.value: 0.1
   tables:
-    - {name: table5, title: "Table V, test accuracy (%)", where: {dataset: citeseer}}
+    - {name: table5, title: "Table V, test {metric} (%)", where: {dataset: citeseer}}

@@ -13,4 +13,4 @@ experiment:
       defender: [gcn, gat, jaccard, svd, rgcn, prognn, simpgcn, gnat]
       rate.value: 0.1
   tables:
-    - {name: table6, title: "Table VI, test accuracy (%)", where: {dataset: polblogs}}
+    - {name: table6, title: "Table VI, test {metric} (%)", where: {dataset: polblogs}}

@@ -3,34 +3,15 @@ import os
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
-from scipy.stats import ttest_ind
 
-from graphsiege.analysis.cells import Cell, clearly_apart
 from graphsiege.analysis.report import write_report
 from graphsiege.analysis.rows import Row
 from graphsiege.analysis.verdict import _cost_of_damage
 from graphsiege.store.manifest import save_manifest
-from graphsiege.store.record import Record
+from tests.analysis.records import record, report_of, texts
 
 HOSTILE = "<script>document.title='run'</script> =1+1 $x_%&#{\\input}|[a](b)"
-
-
-def record(attacker="peega", defender="gcn", accuracy=(0.70, 0.71, 0.72), **more):
-    fields = {"status": "ok", "dataset": "cora", "rate": 0.1, "test_accuracy": accuracy} | more
-    return Record(attacker=attacker, defender=defender, **fields)
-
-
-def report_of(folder, *records):
-    for number, each in enumerate(records):
-        each.save(folder / str(number))
-    return write_report([folder], folder)
-
-
-def texts(table):
-    header, *rows = table.text_rows("*{}")
-    return {(row[0], column): text for row in rows for column, text in zip(header[1:], row[1:], strict=True)}
 
 
 def test_cells_show_spread_paper_worst_case_and_only_real_winners(tmp_path):
@@ -51,20 +32,6 @@ def test_cells_show_spread_paper_worst_case_and_only_real_winners(tmp_path):
     lines = csv.DictReader((tmp_path / "tables/accuracy.csv").open())
     line = next(line for line in lines if (line["attacker"], line["column"]) == ("peega", "gcn"))
     assert (float(line["mean"]), line["n"], line["paper"]) == (pytest.approx(71), "3", "75.31")
-
-
-def test_a_worst_case_says_if_the_defender_met_fewer_attackers(tmp_path):
-    (table,) = report_of(tmp_path, record(), record("pgd"), record(defender="gnat")).tables
-    assert texts(table)["worst case at 0.1", "gnat"] == "71.00 ± 1.00 (peega; met 1 of 2)"
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_noise_is_judged_as_by_scipy(seed):
-    random = np.random.default_rng(seed)
-    first, second = random.normal(0, 1, 5).tolist(), random.normal(2, 2, 8).tolist()
-    assert clearly_apart(Cell(first, first), Cell(second, second)) == (
-        ttest_ind(first, second, equal_var=False).pvalue < 0.05
-    )
 
 
 def test_unlike_jobs_are_never_pooled_and_repeats_are(tmp_path):
@@ -148,7 +115,7 @@ def test_the_page_in_a_browser(hostile, tmp_path):
     page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=90).stdout
     assert "<title>Results · graphsiege</title>" in page and "&lt;script&gt;" in page and "generated" in page
     assert (
-        page.count("<td") == 2
+        page.count("<td") == 4
         and 'src="data:image/png' in page
         and "http" not in page.replace("http-equiv", "").split("base64")[0]
     )

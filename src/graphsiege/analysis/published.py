@@ -23,11 +23,16 @@ def _variant(row: Row) -> str:
     return " ".join(f"{key}={value}" for key, value in kept if not (row.is_clean and key.startswith("attacker.")))
 
 
-def published(row: Row, metric: str) -> float | None:
+def published(row: Row, value: str) -> float | None:
     """The paper's mean for the same data set, methods and rate, if it gives one. Accuracies are in percent."""
-    if row.record.mode != "poisoning" or row.record.targets:
+    record = row.record
+    if record.mode != "poisoning" or record.metric != "accuracy":
         return None
-    metric = "test_accuracy" if metric == "accuracy" else metric
+    if record.targets or record.inductive or record.hidden_class is not None:
+        return None
+    metric = row.stored_name(value)
+    if metric == "test_score":
+        metric = "test_accuracy"
     for entry in published_rows("published.csv"):
         keys = ("dataset", "attacker", "defender", "rate")
         same_job = all(entry[key] in ("", as_label(row.fields[key])) for key in keys)

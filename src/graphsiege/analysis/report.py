@@ -12,20 +12,30 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from graphsiege.analysis.console import table_text
 from graphsiege.analysis.figures import Drawing, draw
+from graphsiege.analysis.grid import grid_table
 from graphsiege.analysis.leaderboard import leaderboard_table
-from graphsiege.analysis.rows import Labels, Row
+from graphsiege.analysis.notes import remarks
+from graphsiege.analysis.panels import Panel, panels
+from graphsiege.analysis.rows import Row
 from graphsiege.analysis.specs import FigureSpec, TableSpec
 from graphsiege.analysis.summary import write_summary
-from graphsiege.analysis.table_files import write_table
-from graphsiege.analysis.tables import Table, grid_table
+from graphsiege.analysis.table_files import table_text, write_table
+from graphsiege.analysis.tables import Table
 from graphsiege.analysis.threats import threat_table
+from graphsiege.analysis.unfinished import with_unfinished_placed
+from graphsiege.analysis.values import higher_is_better, is_shown_with_clean, value_name, with_metric
 from graphsiege.analysis.verdict import Verdict, audit_verdict
+from graphsiege.analysis.worst_case import rate_of
 from graphsiege.store.atomic import write_text
 from graphsiege.store.manifest import load_jobs
 
 BUILDERS = {"grid": grid_table, "leaderboard": leaderboard_table, "threats": threat_table}
+AXES = {"leaderboard": ["attacker", "defender"], "threats": ["attacker", "mode", "targets"]}
+DEFAULT_FIGURES = [
+    FigureSpec(),
+    FigureSpec(name="worst_case", title="{Metric} in the worst case up to each rate", kind="worst_case"),
+]
 
 
 @dataclass(frozen=True)
@@ -50,19 +60,37 @@ def _file_name(name: str, taken: Counter[str]) -> str:
 
 
 def build_tables(specs: list[TableSpec], rows: list[Row]) -> Iterator[Table]:
-    """One table for each spec and context, so that no table mixes data sets, modes, targets or constraints."""
+    """One table for each spec and panel, so that no table mixes data sets, metrics, modes, goals or constraints."""
     taken: Counter[str] = Counter()
     for spec in specs:
-        chosen = [row for row in rows if row.matches(spec.where)]
-        axes = ["attacker", "mode", "targets"] if spec.kind == "threats" else [*spec.rows, *spec.columns]
-        labels = Labels(chosen, axes)
-        for context, same in labels.by_context(chosen).items():
-            table = BUILDERS[spec.kind](spec, same, labels)
-            rates = {row.record.rate for row in same if not row.is_clean and not row.record.targets} - {None}
-            rate = f", rate {rates.pop():.4g}" if len(rates) == 1 else ""
+        for panel in panels(spec, rows, AXES.get(spec.kind, [*spec.rows, *spec.columns])):
+            table = BUILDERS[spec.kind](spec, panel.rows, panel.labels)
+            metric = value_name(panel.rows, spec.values[0])
             yield replace(
-                table, name=_file_name(spec.name, taken), title=f"{spec.title}: {context}{rate}".removesuffix(": ")
+                table,
+                name=_file_name(spec.name.replace("{metric}", metric), taken),
+                title=_title(spec, panel, metric),
+                remark=" ".join([table.remark, *_remarks(panel, spec.values[0])]).strip(),
             )
+
+
+def _title(spec: TableSpec, panel: Panel, metric: str) -> str:
+    title = with_metric(spec.title, metric)
+    parts = [panel.title(named=metric if title != spec.title else None)]
+    rates = {row.fields["rate"] for row in panel.rows if not row.is_clean} - {None}
+    if len(rates) == 1:
+        parts.append(f"rate {rates.pop():.4g}")
+    return f"{title}: {', '.join(filter(None, parts))}".removesuffix(": ")
+
+
+def _remarks(panel: Panel, value: str) -> list[str]:
+    done = [row for row in panel.rows if row.values(value)]
+    sentences = []
+    if lower := sorted({row.record.metric for row in done if not higher_is_better(row, value)}):
+        sentences.append(f"Lower is better in {', '.join(lower)}.")
+    if done and is_shown_with_clean(done[0], value) and not any(row.is_clean for row in done):
+        sentences.append("These records hold no clean figure; a job with attacker=none adds it.")
+    return sentences + remarks(panel.rows, panel.labels)
 
 
 def _specs(rows: list[Row], kind: str) -> list[dict[str, Any]]:
@@ -92,17 +120,15 @@ def _page(report: Report) -> str:
 
 def write_report(sources: Sequence[Path], folder: Path) -> Report:
     """Reads every job under `sources` and writes into `folder`."""
-    rows = [Row(*job) for source in sources for job in load_jobs(source)]
+    rows = with_unfinished_placed([Row(*job) for source in sources for job in load_jobs(source)])
     # Sweeps run the highest rate first. Readers expect the clean graph, and then each attacker's rates rising.
     attackers = list(dict.fromkeys(row.fields["attacker"] for row in rows))
-    shown = sorted(
-        rows, key=lambda row: (not row.is_clean, attackers.index(row.fields["attacker"]), row.fields["rate"] or 0)
-    )
+    shown = sorted(rows, key=lambda row: (not row.is_clean, attackers.index(row.fields["attacker"]), rate_of(row)))
     titles = dict.fromkeys(row.record.config.get("experiment", {}).get("title", "Results") for row in rows)
     table_specs = [TableSpec(**spec) for spec in _specs(rows, "tables")] or [TableSpec()]
     figure_specs = [FigureSpec(**spec) for spec in _specs(rows, "figures")]
-    if not figure_specs and len({row.record.rate for row in rows if not row.is_clean and not row.record.targets}) > 1:
-        figure_specs = [FigureSpec()]
+    if not figure_specs and len({row.fields["rate"] for row in rows if not row.is_clean} - {None}) > 1:
+        figure_specs = DEFAULT_FIGURES
 
     write_summary(folder / "summary.csv", rows)
     tables = list(build_tables(table_specs, shown))

@@ -6,19 +6,19 @@ from pydantic import Field
 
 from graphsiege.settings import Settings
 
-Metrics = Annotated[list[str], Field(min_length=1)]
+Values = Annotated[list[str], Field(min_length=1)]
 
 
 class TableSpec(Settings):
-    """One entry of an experiment's `tables`."""
+    """One entry of an experiment's `tables`. In `name` and `title`, `{metric}` stands for what is shown."""
 
-    name: str = "accuracy"
-    title: str = "Accuracy (%)"
+    name: str = "{metric}"
+    title: str = "{Metric} (%)"
     kind: Literal["grid", "leaderboard", "threats"] = "grid"
     rows: list[str] = ["attacker"]
     columns: list[str] = ["defender"]
     """Empty: one column for each of `values`."""
-    values: Metrics = ["accuracy"]
+    values: Values = ["score"]
     where: dict[str, Any] = {}
     baseline: str | None = None
     """For a leaderboard, the defender that margins are measured from."""
@@ -28,11 +28,11 @@ class FigureSpec(Settings):
     """One entry of an experiment's `figures`."""
 
     name: str = "rates"
-    title: str = "Accuracy against the rate"
-    kind: Literal["lines", "bars", "heatmap"] = "lines"
+    title: str = "{Metric} against the rate"
+    kind: Literal["lines", "bars", "heatmap", "worst_case"] = "lines"
     x: str = "rate"
     series: list[str] = ["defender", "attacker"]
-    values: Metrics = ["accuracy"]
+    values: Values = ["score"]
     where: dict[str, Any] = {}
 
 

@@ -83,6 +83,16 @@ def class_statistics(scores: Tensor, dataset: Dataset, metric: Metric) -> dict[s
     }
 
 
+def clean_statistics(scores: Tensor, dataset: Dataset) -> dict[str, Any]:
+    """From the probabilities before the attack, so that a table can set them beside those after it."""
+    test = dataset.split.test
+    return {
+        "clean_accuracy": Accuracy()(scores[test], dataset.labels[test]).tolist(),
+        "clean_macro_f1": MacroF1()(scores[test], dataset.labels[test]).tolist(),
+        "clean_recall": recalls(scores, dataset),
+    }
+
+
 def margins(probabilities: Tensor, labels: Tensor) -> Tensor:
     """The true class's probability less the best other one, from [nodes, runs, classes] to [nodes, runs]."""
     true = labels[:, None, None].expand(-1, probabilities.shape[1], 1)

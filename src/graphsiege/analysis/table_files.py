@@ -1,6 +1,7 @@
-"""A table as CSV, Markdown and LaTeX."""
+"""A table as plain text, CSV, Markdown and LaTeX."""
 
 import re
+import textwrap
 from pathlib import Path
 
 from graphsiege.analysis.tables import Table
@@ -31,6 +32,13 @@ def markdown_text(text: str) -> str:
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace("\n", " ")
     # An underscore inside a word, or a bracket without an address behind it, means nothing in Markdown.
     return re.sub(r"[\\`*|$~]|(?<!\w)_|_(?!\w)|(?<=\])[(:]", lambda match: "\\" + match[0], text)
+
+
+def table_text(table: Table) -> str:
+    rows = table.text_rows("*{}")
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows]
+    return "\n".join([table.title, *lines, textwrap.fill(table.caption.replace("Bold:", "*:"), 110)])
 
 
 def markdown(table: Table) -> str:

@@ -42,7 +42,7 @@ def _statistics(
     after, edges = attacked.dataset.to("cpu"), attacked.changes.edges.cpu()
     found = statistics.graph_statistics(dataset, after, edges)
     found |= statistics.class_statistics(scored.scores, dataset, plan.goal.metric)
-    found["clean_recall"] = statistics.recalls(clean.scores, dataset)
+    found |= statistics.clean_statistics(clean.scores, dataset)
     if plan.targets:
         targets = plan.targets.nodes.cpu()
         found |= statistics.target_statistics(scored.scores, dataset.labels, targets)

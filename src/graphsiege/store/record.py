@@ -88,6 +88,14 @@ class Record(BaseModel):
             return stored
         return {f"{part}_score": stored.get(f"{part}_accuracy", []) for part in ("test", "val")} | stored
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defenders_traits(cls, stored: Any) -> Any:
+        """Before records had these two keys, `gnat_plus` was the one defender that differed in them."""
+        if not isinstance(stored, dict) or str(stored.get("defender")).partition("+")[0] != "gnat_plus":
+            return stored
+        return {"learns_from_validation": True, "independent_runs": False} | stored
+
     @property
     def tuning_grid(self) -> dict[str, Any]:
         """What the config asks for: the grid for this defender, under the one for any."""
