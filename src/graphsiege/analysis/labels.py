@@ -69,7 +69,7 @@ class Labels:
         return f"{row.fields[key]} ({', '.join(details)})" if details else row.fields[key]
 
     def joined(self, row: Row, keys: Iterable[str]) -> str:
-        parts = {}
+        parts: dict[str, None] = {}
         for key in keys:
             is_name = key in LABELLED or (row.is_clean and describes_attack(key))
             parts[self.of(row, key) if is_name else _setting(row, key)] = None

@@ -99,7 +99,7 @@ def leaderboard_table(spec: TableSpec, rows: list[Row], labels: Labels) -> Table
     columns = {"rank": places, **scores}
     if ranked:
         columns["mean worst case"] = {name: Cell.computed(ranking.mean(name)) for name in ranked}
-    if spec.baseline in ranking.curves:
+    if spec.baseline and spec.baseline in ranking.curves:
         floor = ranking.mean(spec.baseline)
         margins = {name: Cell.computed(ranking.mean(name) - floor, "+.2f") for name in ranked}
         columns[f"margin over {spec.baseline}"] = margins
