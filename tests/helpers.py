@@ -94,7 +94,9 @@ def command(*arguments, entry=main):
     return Outcome(code, out.getvalue(), err.getvalue())
 
 
-ATTACKERS = [name for name in options("attacker") if name not in ("none", "precomputed")]
+# These return other perturbations than flips, and have a contract test of their own.
+OTHER_THREATS = ["inject", "shift", "label_flip"]
+ATTACKERS = [name for name in options("attacker") if name not in ("none", "precomputed", *OTHER_THREATS)]
 DEFENDERS = [name for name in options("defender") if name != "custom"]
 
 

@@ -22,6 +22,7 @@ class Attacker(Settings):
     """A subclass declares its `threat` and searches in `attack`. Checking and applying the result is done for it."""
 
     default_mode: ClassVar[Mode] = "poisoning"
+    default_rate: ClassVar[float] = 0.1
     needs_targets: ClassVar[bool] = False
     flips_per_target: ClassVar[int | None] = None
     """Its budget for each target, unless the job says. None: the target's degree."""

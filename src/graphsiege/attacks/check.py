@@ -9,6 +9,7 @@ from graphsiege.graph.changes import Changes
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.perturbations.contract import Perturbation, require
+from graphsiege.graph.valid_rows import categories, keeps_categories
 from graphsiege.graph.value_ranges import ValueRanges
 from graphsiege.numerics.memory import block_rows
 
@@ -45,6 +46,9 @@ def _require_valid_values(clean: Dataset, attacked: Dataset, changes: Changes) -
     if not len(nodes):
         return
     ranges, columns = ValueRanges.of(clean.graph.x), torch.arange(x.shape[1], device=x.device)
+    if changes.new_nodes:
+        groups = categories(clean.graph, clean.encoding)
+        require(keeps_categories(x.rows(new_nodes).dense, groups), "a new node has not exactly one word of a category")
     for some in nodes.split(block_rows(x.shape[1])):
         rows = x.rows(some).dense
         require(torch.equal(ranges.nearest(columns, rows), rows), "a feature gets a value that its column cannot have")

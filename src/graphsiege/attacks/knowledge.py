@@ -12,6 +12,7 @@ from graphsiege.attacks.threat import Mode, ThreatModel
 from graphsiege.attacks.victim import Design, Oracle, Victim
 from graphsiege.errors import ContractError
 from graphsiege.graph.dataset import UNLABELLED, Dataset, Task
+from graphsiege.graph.encoding import Encoding
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.perturbations.contract import Perturbation
@@ -38,6 +39,8 @@ class Knowledge:
     target_budgets: Tensor | None = None
     findings: dict[str, Any] = field(default_factory=dict)
     """Plain values that the attacker wants in the job's record, as `attack_details`."""
+    encoding: Encoding | None = None
+    """What the features stand for, if they came from a table."""
     _train: Tensor | None = None
     _task: Task | None = None
     _labels: Tensor | None = None
@@ -79,6 +82,7 @@ class Knowledge:
             mode,
             targets,
             target_budgets,
+            encoding=dataset.encoding if threat.features else None,
             _train=train if threat.split or threat.labels != "none" else None,
             _task=_known_task(threat, dataset, graph, goal) if threat.labels != "none" else None,
             _labels=labels,

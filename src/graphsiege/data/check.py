@@ -12,6 +12,7 @@ from graphsiege.data.reading import Reading
 from graphsiege.errors import InputError
 from graphsiege.graph.edge_list import EdgeList
 from graphsiege.graph.graph import Graph
+from graphsiege.graph.valid_rows import one_hot_groups
 from graphsiege.numerics.sparse import SparseMatrix
 
 TINY_CLASS = 10
@@ -22,19 +23,6 @@ def homophily(graph: Graph, labels: Tensor) -> float | None:
     ends = labels[graph.edges]
     ends = ends[(ends >= 0).all(1)]
     return (ends[:, 0] == ends[:, 1]).double().mean().item() if len(ends) else None
-
-
-def one_hot_groups(graph: Graph) -> list[range]:
-    """Every run of adjacent binary columns in which each node has exactly one 1."""
-    size, by_column = graph.num_nodes, graph.x.T
-    starts, rows = by_column.pattern.crow.cpu().numpy(), by_column.col.cpu().numpy()
-    ends = np.searchsorted(starts, starts + size).clip(max=graph.num_features)
-    groups = []
-    for first in np.flatnonzero(starts[ends] == starts + size):
-        group = range(first, ends[first])
-        if graph.binary_columns[group].all() and np.bincount(rows[starts[first] : starts[first] + size]).max() == 1:
-            groups.append(group)
-    return groups
 
 
 def graph_from_file(

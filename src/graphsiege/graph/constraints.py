@@ -17,6 +17,8 @@ class Constraints(Settings):
     max_per_node: PositiveInt | None = None
     """The most flips that touch any one node, edges and features together."""
     fixed_features: tuple[NonNegativeInt, ...] = ()
+    grouped_features: tuple[NonNegativeInt, ...] = ()
+    """Those of `fixed_features` that are fixed only because none can change alone. A new node may choose them."""
     untouchable: tuple[NonNegativeInt, ...] = ()
     """Nodes that no flip touches: the targets of an indirect attack."""
     quotas: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()

@@ -32,6 +32,7 @@ def binarized(x: SparseMatrix) -> SparseMatrix:
 
 def jaccard(x: SparseMatrix, pairs: Tensor) -> Tensor:
     """Shared nonzero features over all nonzero features of each pair, and 0 where there are none."""
+    x = x.filtered(x.values != 0)
     shared = pair_products(binarized(x), pairs)
     return shared / (x.pattern.counts[pairs].sum(1) - shared).clamp(min=1)
 

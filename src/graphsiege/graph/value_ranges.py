@@ -10,6 +10,15 @@ from torch import Tensor
 from graphsiege.numerics.sparse import SparseMatrix
 
 
+def standard_deviations(x: SparseMatrix) -> Tensor:
+    """Of each column, over all nodes."""
+    rows, values = x.shape[0], x.values.double()
+    means = x.column_sums(values) / rows
+    zeros = rows - torch.bincount(x.col, minlength=x.shape[1])
+    squares = x.column_sums((values - means[x.col]).square()) + zeros * means.square()
+    return (squares / rows).sqrt().to(x.values)
+
+
 @dataclass(frozen=True, eq=False)
 class ValueRanges:
     """For each column, the lowest and highest value that occurs, and whether all are whole numbers."""

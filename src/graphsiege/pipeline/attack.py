@@ -30,8 +30,6 @@ from graphsiege.pipeline.search import Found, cached_search
 from graphsiege.pipeline.targets import ChosenTargets, Targets
 from graphsiege.settings import Seed, Settings
 
-DEFAULT_RATE = 0.1
-
 
 @dataclass(frozen=True, eq=False)
 class Attacked:
@@ -116,7 +114,7 @@ class Attack(Settings):
         given = "rate" if self.budget is None else "budget"
         if attacker.takes_budget and not targets:
             if self.budget is None:
-                rate = DEFAULT_RATE if self.rate is None else float(exact(self.rate))
+                rate = attacker.default_rate if self.rate is None else float(exact(self.rate))
                 return rate, attacker.budget(rate, dataset)
             budget = self.budget
         elif self.rate is not None or self.budget is not None:
@@ -125,7 +123,7 @@ class Attack(Settings):
         elif targets and attacker.takes_budget:
             budget = int(targets.budgets.sum())
         else:
-            budget = attacker.budget(DEFAULT_RATE, dataset)
+            budget = attacker.budget(attacker.default_rate, dataset)
         return budget / max(1, attacker.budget_unit(dataset)), budget
 
     def _goal(

@@ -40,6 +40,8 @@ def write_outputs(
         _write_predictions(folder / "predictions.csv", dataset, scores.argmax(2))
     if "graph" in exports:
         _write_pairs(folder / "poisoned_edges.csv", after, after.graph.edges)
+        if attacked.changes.new_nodes or len(attacked.changes.labels):
+            _write_labels(folder / "poisoned_labels.csv", after)
         for name, matrix in (("adjacency", after.graph.adjacency), ("features", after.graph.x)):
             with atomic(folder / f"poisoned_{name}.npz") as file:
                 sp.save_npz(file, sp.csr_matrix(matrix.to_scipy()))
@@ -50,6 +52,12 @@ def write_outputs(
 def _write_pairs(path: Path, dataset: Dataset, pairs: torch.Tensor) -> None:
     names = node_names(dataset)
     write_csv(path, ["source", "target"], ((names[a], names[b]) for a, b in pairs.tolist()))
+
+
+def _write_labels(path: Path, dataset: Dataset) -> None:
+    classes = [*class_names(dataset), ""]
+    labels = (classes[label] for label in dataset.labels.tolist())
+    write_csv(path, ["id", "label"], zip(node_names(dataset), labels, strict=True))
 
 
 def _write_predictions(path: Path, dataset: Dataset, predictions: torch.Tensor) -> None:

@@ -25,12 +25,14 @@ class Limits(Settings):
     fixed_features: tuple[Name, ...] = ()
 
     def resolve(self, dataset: Dataset, seed: int) -> Constraints:
+        fixed_by_user = set(find_columns(dataset, self.fixed_features))
         return Constraints(
             controlled=self._controlled(dataset, seed),
             add_only=self.add_only,
             protected=tuple(find_pairs(dataset, self.protected_edges)),
             max_per_node=self.max_per_node,
-            fixed_features=tuple(sorted({*dataset.fixed_features, *find_columns(dataset, self.fixed_features)})),
+            fixed_features=tuple(sorted({*dataset.fixed_features, *fixed_by_user})),
+            grouped_features=tuple(sorted(set(dataset.fixed_features) - fixed_by_user)),
         )
 
     def _controlled(self, dataset: Dataset, seed: int) -> tuple[int, ...] | None:

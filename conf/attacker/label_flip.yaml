@@ -1,0 +1,1 @@
+_target_: graphsiege.attacks.label_flip.LabelFlip

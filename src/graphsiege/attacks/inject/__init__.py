@@ -1,0 +1,5 @@
+"""The attacker who adds nodes."""
+
+from graphsiege.attacks.inject.attacker import Inject
+
+__all__ = ["Inject"]

@@ -1,0 +1,1 @@
+"""The search over rows of features that `inject` and `shift` share."""

@@ -1,0 +1,108 @@
+"""The victim, as a search over rows of features meets it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from graphsiege.attacks.engine.damage import Damage, Scores
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.objectives.surrogates import train_surrogate
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.errors import NotApplicable
+from graphsiege.graph.goal import Goal
+from graphsiege.graph.graph import Graph
+from graphsiege.numerics.sparse import Pattern, SparseMatrix
+
+# The damage of a row changes smoothly, so its search need not get as cold as one over flips.
+COOLING = 0.6
+
+
+def with_rows(graph: Graph, nodes: Tensor, rows: SparseMatrix) -> Graph:
+    """The graph in which these nodes have those features."""
+    x, size = graph.x, graph.num_nodes
+    crow = torch.cat([x.pattern.crow, rows.pattern.crow[1:] + len(x.values)])
+    pattern = Pattern(crow, torch.cat([x.col, rows.col]), (size + len(nodes), x.shape[1]))
+    numbers = torch.arange(size + len(nodes), device=graph.device)
+    order = numbers[:size].index_copy(0, nodes, numbers[size:])
+    return graph.with_features(SparseMatrix(pattern, torch.cat([x.values, rows.values])).rows(order))
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """The victim's answer to one graph, for the real nodes."""
+
+    graph: Graph
+    log_probabilities: Tensor
+    damage: Damage
+
+    @cached_property
+    def logits(self) -> Tensor:
+        """[nodes, runs, classes], in typical margins."""
+        return self.damage.logits(self.log_probabilities)
+
+    @cached_property
+    def margins(self) -> Tensor:
+        """[nodes, runs]."""
+        return self.damage.margins(self.logits)
+
+    @cached_property
+    def standing(self) -> tuple[float, float]:
+        """Lower is better for the attacker. The margins decide between graphs that leave the victim as much."""
+        return self.damage.goal.merit(self.log_probabilities), -self.harm(0).sum().item()
+
+    def harm(self, progress: float) -> Tensor:
+        return self.damage.of_nodes(self.margins, self.damage.temperature(COOLING * progress))
+
+    def wishes(self, nodes: Tensor) -> Tensor:
+        """[nodes, classes]: -1 for each node's label, and 1 for the class that is nearest to replacing it."""
+        logits = self.logits[nodes].mean(1)
+        own = one_hot(self.damage.labels[nodes], logits.shape[1])
+        others = logits.masked_fill(own.bool(), -torch.inf).argmax(1)
+        return (one_hot(others, logits.shape[1]) - own).to(logits)
+
+
+class Judge:
+    """Answers queries, remembers the one that was worst for the victim, and gives gradients where there are any."""
+
+    def __init__(self, scores: Scores, differentiable: Scores, graph: Graph, goal: Goal, patience: float = 1) -> None:
+        self.scores, self.differentiable, self.patience = scores, differentiable, patience
+        clean = scores(graph)
+        self.damage = Damage(goal.guessing(clean.exp().mean(1).argmax(1)), clean)
+        self.clean = self.worst = Seen(graph, clean, self.damage)
+        self.has_gradients = True
+
+    @classmethod
+    def of(cls, knowledge: Knowledge, goal: Goal, seed: int) -> "Judge":
+        """A defender that cannot predict on another graph has a GCN stand in for it."""
+        if knowledge.victim.defender.predicts_on_other_graphs:
+            oracle, predictor = knowledge.oracle, knowledge.predictor
+            return cls(
+                oracle.log_probabilities, predictor.differentiable, knowledge.graph, goal, oracle.affordable_share
+            )
+        stand_in = train_surrogate(Gcn(), knowledge.task, seed)
+        return cls(stand_in.log_probabilities, stand_in.differentiable, knowledge.graph, goal)
+
+    def __call__(self, graph: Graph) -> Seen:
+        seen = Seen(graph, self.scores(graph)[: self.clean.graph.num_nodes], self.damage)
+        if seen.standing < self.worst.standing:
+            self.worst = seen
+        return seen
+
+    @torch.enable_grad()
+    def gradient(self, graph: Graph, nodes: Tensor, progress: float) -> Tensor | None:
+        """Of the harm, by all features of these nodes, their zeros included."""
+        if not self.has_gradients:
+            return None
+        rows = graph.x.rows(nodes).dense.requires_grad_()
+        every_entry = SparseMatrix.from_dense(torch.ones_like(rows)).with_values(rows.flatten())
+        try:
+            scores = self.differentiable(with_rows(graph, nodes, every_entry))[: self.clean.graph.num_nodes]
+            [gradient] = torch.autograd.grad(Seen(graph, scores, self.damage).harm(progress).sum(), rows)
+        except (NotApplicable, RuntimeError):
+            # PyTorch raises the second for a model that leaves it, as one in NumPy does.
+            self.has_gradients = False
+            return None
+        return gradient.nan_to_num(0, 0, 0)
