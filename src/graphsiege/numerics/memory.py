@@ -4,6 +4,7 @@ import psutil
 import torch
 
 from graphsiege.errors import TooLarge
+from graphsiege.numerics.memory_limits import room_under_limits
 
 # Entries in one block of a matrix that is worked through piece by piece.
 BLOCK_ENTRIES = 2**22
@@ -17,7 +18,7 @@ def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(device)
         return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return psutil.virtual_memory().available
+    return max(0, min([psutil.virtual_memory().available, *room_under_limits()]))
 
 
 def require_memory(needed: float, device: torch.device, method: str, instead: str) -> None:

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from graphsiege.errors import NotApplicable, describe, is_expected
 from graphsiege.store.atomic import write_text
+from graphsiege.store.drafts import published
 from graphsiege.store.record import Record
+
+ERROR_FILE = "error.log"
 
 
 def failed(record: Record, folder: Path, error: Exception) -> Record:
@@ -15,6 +18,6 @@ def failed(record: Record, folder: Path, error: Exception) -> Record:
         raise KeyboardInterrupt
     status, reason = "not_applicable" if isinstance(error, NotApplicable) else "failed", describe(error)
     if not is_expected(error):
-        write_text(folder / "error.log", "".join(traceback.format_exception(error)))
-        reason += f"\nThe traceback is in {folder / 'error.log'}"
+        write_text(folder / ERROR_FILE, "".join(traceback.format_exception(error)))
+        reason += f"\nThe traceback is in {published(folder) / ERROR_FILE}"
     return record.model_copy(update={"status": status, "reason": reason})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from graphsiege.errors import InputError
 from graphsiege.store.atomic import write_text
+from graphsiege.store.drafts import find
 from graphsiege.store.record import RESULT_FILE, Record, job_folders
 
 MANIFEST_FILE = "sweep.json"
@@ -17,7 +18,7 @@ def save_manifest(sweep: Path, planned: list[Entry]) -> None:
     write_text(sweep / MANIFEST_FILE, json.dumps({"format_version": 1, "jobs": jobs}))
 
 
-def _planned(sweep: Path) -> list[Entry]:
+def planned_jobs(sweep: Path) -> list[Entry]:
     try:
         jobs = json.loads((sweep / MANIFEST_FILE).read_bytes())["jobs"]
         return [(job["folder"] and sweep / job["folder"], Record(**job["record"])) for job in jobs]
@@ -30,9 +31,9 @@ def load_jobs(root: Path) -> list[Entry]:
 
     Inside a sweep's folder only the jobs of its latest launch count.
     """
-    sweeps = sorted(path.parent for path in root.rglob(MANIFEST_FILE))
+    sweeps = sorted(path.parent for path in find(root, MANIFEST_FILE))
     jobs: list[Entry] = []
-    for folder, record in (entry for sweep in sweeps for entry in _planned(sweep)):
+    for folder, record in (entry for sweep in sweeps for entry in planned_jobs(sweep)):
         done = folder is not None and (folder / RESULT_FILE).exists()
         jobs.append((folder, Record.load(folder)) if folder and done else (None, record))
     loose = (folder for folder in job_folders(root) if not any(folder.is_relative_to(sweep) for sweep in sweeps))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,25 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from graphsiege.errors import InputError
 from graphsiege.store.atomic import write_text
+from graphsiege.store.drafts import find
 
 RESULT_FILE = "result.json"
-JOB_FILES = (
-    RESULT_FILE,
-    "error.log",
-    "flips.npz",
-    "flips.csv",
-    "feature_flips.csv",
-    "new_nodes.csv",
-    "label_flips.csv",
-    "poisoned_labels.csv",
-    "distrusted.csv",
-    "predictions.npz",
-    "predictions.csv",
-    "poisoned_edges.csv",
-    "poisoned_adjacency.npz",
-    "poisoned_features.npz",
-    "model.pt",
-)
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -37,6 +21,12 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in tree.items():
         flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
     return flat
+
+
+def asked_grid(config: Mapping[str, Any], defender: str) -> dict[str, Any]:
+    """The tuning grid that a config has for this defender, under the one for any."""
+    tuning = config.get("tuning", {})
+    return flattened(tuning.get("grids", {}).get(defender, {})) | flattened(tuning.get("grid", {}))
 
 
 class Record(BaseModel):
@@ -101,9 +91,7 @@ class Record(BaseModel):
 
     @property
     def tuning_grid(self) -> dict[str, Any]:
-        """What the config asks for: the grid for this defender, under the one for any."""
-        tuning = self.config.get("tuning", {})
-        return flattened(tuning.get("grids", {}).get(self.defender, {})) | flattened(tuning.get("grid", {}))
+        return asked_grid(self.config, self.defender)
 
     def save(self, folder: Path) -> None:
         write_text(folder / RESULT_FILE, self.model_dump_json(indent=1) + "\n")
@@ -121,14 +109,5 @@ class Record(BaseModel):
 
 def job_folders(root: Path) -> list[Path]:
     """Every folder at or under `root` that holds a record, with numbered ones in their order."""
-    folders = [path.parent for path in root.rglob(RESULT_FILE)]
+    folders = [path.parent for path in find(root, RESULT_FILE)]
     return sorted(folders, key=lambda folder: [(len(part), part) for part in folder.parts])
-
-
-def clear_job(folder: Path, inputs: Iterable[object] = ()) -> None:
-    """Removes what an earlier job wrote here, which would pass for the next job's output, but none of the inputs."""
-    if (folder / RESULT_FILE).exists():
-        keep = {Path(str(path)).expanduser().resolve() for path in set(inputs) if path}
-        for name in JOB_FILES:
-            if (folder / name).resolve() not in keep:
-                (folder / name).unlink(missing_ok=True)

@@ -8,7 +8,17 @@ from pathlib import Path
 
 import torch
 
-PACKAGES = ("graphsiege", "torch", "torch-geometric", "pytorch-lightning", "numpy", "scipy", "scikit-learn")
+PACKAGES = (
+    "graphsiege",
+    "torch",
+    "torch-geometric",
+    "pytorch-lightning",
+    "torchmetrics",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "networkx",
+)
 
 
 def _commit() -> str | None:
@@ -24,9 +34,14 @@ def _commit() -> str | None:
 
 
 @cache
+def libraries() -> dict[str, str]:
+    """The versions of all that can change a result, beside our own code."""
+    return {name: importlib.metadata.version(name) for name in PACKAGES} | {"python": platform.python_version()}
+
+
+@cache
 def _software() -> dict[str, str | None]:
-    packages = {name: importlib.metadata.version(name) for name in PACKAGES}
-    return {**packages, "python": platform.python_version(), "commit": _commit()}
+    return {**libraries(), "commit": _commit()}
 
 
 def versions(device: torch.device) -> dict[str, object]:

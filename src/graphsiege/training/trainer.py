@@ -1,6 +1,7 @@
 """A quiet Lightning trainer on one device."""
 
 import logging
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class TrainerOptions:
             callbacks=list(self.callbacks),
             # Each job is one process, also inside a cluster's allocation.
             plugins=[LightningEnvironment()],
+            # Under SLURM, Lightning would resume from any hpc_ckpt_*.ckpt that it finds in this folder.
+            default_root_dir=os.devnull,
             log_every_n_steps=1,
             num_sanity_val_steps=0,
             enable_checkpointing=False,
