@@ -61,6 +61,7 @@ experiment:
   figures: []
 
 hydra:
+  output_subdir: null # result.json holds the config
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:

@@ -5,7 +5,7 @@ from omegaconf import OmegaConf
 
 from graphsiege.analysis.specs import FigureSpec, TableSpec
 from graphsiege.attacks.peega import Peega
-from graphsiege.cli.config import build_job, new_record
+from graphsiege.cli.config import build_job, complete, names_of
 from graphsiege.cli.defaults import with_defaults
 from graphsiege.cli.grids import expand
 from graphsiege.cli.main import shipped
@@ -21,8 +21,7 @@ def composed(*overrides):
 
 def job_of(*overrides):
     config = composed(*overrides)
-    settings = OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])
-    return build_job(new_record(settings, config.hydra.runtime.choices))
+    return build_job(complete(config), names_of(config.hydra.runtime.choices))
 
 
 def experiment(name):

@@ -7,6 +7,7 @@ from typing import Any
 
 from graphsiege.analysis.clean import CleanResults
 from graphsiege.analysis.rows import Row
+from graphsiege.store.drafts import published
 from graphsiege.store.record import Record
 from graphsiege.store.spreadsheet import write_csv
 
@@ -35,7 +36,7 @@ def _line(row: Row, results: CleanResults) -> dict[str, Any]:
         "runs": len(record.test_score),
         **{key: record.config.get(key) for key in ("split_seed", "attack_seed", "model_seed")},
         "changed_settings": json.dumps(record.changed_settings),
-        "folder": row.folder,
+        "folder": row.folder and published(row.folder),
         **_copied(record, "metric", "higher_is_better", "hidden_class", "inductive", "trained"),
         **_spread("test_score", record.test_score),
         **_spread("clean_score", record.clean_score or (clean.values("test_score") if clean else [])),

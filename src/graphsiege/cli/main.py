@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphsiege.cli.arguments import rewritten
 from graphsiege.cli.exits import clean_exit
+from graphsiege.store.reuse import reusing
 
 
 def shipped(folder: str) -> Path:
@@ -22,9 +23,9 @@ def shipped(folder: str) -> Path:
 
 
 def task(config: DictConfig) -> None:
-    from graphsiege.cli.task import run_hydra_job
+    from graphsiege.cli.task import run_single_job
 
-    run_hydra_job(config)
+    run_single_job(config)
 
 
 def _print_with_defaults(command: Callable[[], None]) -> None:
@@ -46,8 +47,10 @@ def main() -> None:
     log = logging.getLogger("graphsiege")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler(sys.stdout)]
+    # On a full disk, every line of W&B's own log would print a traceback.
+    logging.raiseExceptions = False
     command = hydra.main(config_path=str(shipped("conf")), config_name="config", version_base="1.3")(task)
-    with clean_exit():
+    with clean_exit(), reusing():
         flags = {text.partition("=")[0] for text in sys.argv[1:]}
         if flags & {"-c", "--cfg"} and not flags & {"-h", "--help"}:
             _print_with_defaults(command)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from graphsiege.cli.exits import clean_exit
 from graphsiege.errors import InputError
+from graphsiege.store.folder import replacing
 
 
 def main() -> None:
@@ -20,4 +21,6 @@ def main() -> None:
         if missing := [folder for folder in arguments.folders if not folder.is_dir()]:
             raise InputError(f"there is no folder {missing[0]}")
         out = arguments.out or arguments.folders[0]
-        print(f"{write_report(arguments.folders, out).console_text()}The report is {out / 'report.html'}")
+        with replacing(out, "report") as draft:
+            report = write_report(arguments.folders, draft.path)
+        print(f"{report.console_text()}The report is {out / 'report.html'}")

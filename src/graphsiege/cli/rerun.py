@@ -7,64 +7,141 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
+from graphsiege.cli.defaults import Config
 from graphsiege.cli.exits import ThresholdMissed, clean_exit
 from graphsiege.errors import InputError
 from graphsiege.numerics.archive import open_npz
+from graphsiege.store.folder import paths_in, replacing
 from graphsiege.store.manifest import load_jobs
 from graphsiege.store.record import Record
+from graphsiege.store.reuse import reusing
 
 DATA_HASHES = ("graph", "split", "labels")
+COUNTS = ("status", "metric", "budget", "edge_flips", "feature_flips", "new_nodes", "label_flips")
+SCORES = ("test_accuracy", "val_accuracy", "test_score", "val_score", "clean_score")
+# Records from before these settings ran as if they had these values.
+LATER_SETTINGS: Config = {
+    "metric": {"_target_": "graphsiege.metrics.accuracy.Accuracy"},
+    "goal": {"hide": None},
+    "budget": None,
+    "inductive": False,
+    "targets": None,
+}
 
 
-def _flips(folder: Path) -> dict[str, np.ndarray] | None:
-    if not (folder / "flips.npz").exists():
+def _edits(folder: Path) -> dict[str, np.ndarray] | None:
+    """The arrays of a perturbation of any kind that hold something."""
+    from graphsiege.store.flips_file import FLIPS_FILE, OTHER_ARRAYS
+
+    if not (folder / FLIPS_FILE).exists():
         return None
-    with open_npz(folder / "flips.npz") as arrays:
-        return {name: arrays[name] for name in ("edges", "features")}
+    with open_npz(folder / FLIPS_FILE) as arrays:
+        return {name: array for name, array in arrays.items() if name not in OTHER_ARRAYS and array.size}
+
+
+def _score_differences(old: Record, new: Record) -> Iterator[str]:
+    for name in SCORES:
+        before, after = getattr(old, name), getattr(new, name)
+        said_already = old.metric == "accuracy" and name in ("test_score", "val_score")
+        if before and before != after and not said_already:
+            yield f"{name} differs; its mean was {fmean(before):.4f} and is {fmean(after or [np.nan]):.4f}"
 
 
 def differences(old: Record, new: Record, old_folder: Path, new_folder: Path) -> Iterator[tuple[str, str]]:
     """Each as its kind, which is results, data or versions, and a description."""
-    for name in ("status", "budget", "edge_flips", "feature_flips"):
+    for name in COUNTS if old.status == new.status == "ok" else ["status"]:
         if getattr(old, name) != getattr(new, name):
-            reason = f" ({new.reason})" if name == "status" and new.reason else ""
+            reason = f" ({new.reason})" if new.reason else ""
             yield "results", f"{name} was {getattr(old, name)} and is {getattr(new, name)}{reason}"
     if not old.status == new.status == "ok":
         return
-    for name in ("test_accuracy", "val_accuracy"):
-        if (before := getattr(old, name)) != (after := getattr(new, name)):
-            yield "results", f"{name} differs; its mean was {fmean(before):.4f} and is {fmean(after):.4f}"
-    first, second = _flips(old_folder), _flips(new_folder)
-    if first and second and not all(np.array_equal(first[name], second[name]) for name in first):
-        yield "results", "the flips differ"
-    for name in old.versions | new.versions:
-        if (before := old.versions.get(name)) != (after := new.versions.get(name)):
-            yield (
-                ("data", f"the {name} differs")
-                if name in DATA_HASHES
-                else ("versions", f"{name} was {before} and is {after}")
-            )
+    yield from (("results", text) for text in _score_differences(old, new))
+    first, second = _edits(old_folder), _edits(new_folder)
+    if first is not None and second is not None:
+        changed = [name for name in first | second if not np.array_equal(first.get(name, ()), second.get(name, ()))]
+        if changed:
+            yield "results", f"the flips differ in {', '.join(changed)}"
+    for name, before in old.versions.items():
+        if before == (after := new.versions.get(name)):
+            continue
+        if name in DATA_HASHES:
+            yield "data", f"the {name} differs"
+        else:
+            yield "versions", f"{name} was {before} and is {after}"
+
+
+def _home(old: Record) -> Path:
+    """Where the job was started, from which its relative paths and the user's own modules are found."""
+    if "trainer" not in old.config:
+        raise InputError("a job that was started from Python has no config to run again")
+    folder = Path(old.config["work_dir"])
+    return folder.resolve() if folder.is_dir() else Path.cwd()
+
+
+def _config(old: Record, data_dir: Path | None) -> Config:
+    trainer = old.config["trainer"] | {"threads": old.versions.get("threads", old.config["trainer"]["threads"])}
+    if old.versions.get("device") == "cpu":
+        trainer["accelerator"] = "cpu"
+    config = LATER_SETTINGS | old.config | {"cache": False, "logger": None, "trainer": trainer}
+    if data_dir:
+        config["data_dir"] = str(data_dir)
+    if "metric" not in old.config and _ignored_its_rate(old):
+        config["rate"] = {"value": None}
+    return config
+
+
+def _ignored_its_rate(old: Record) -> bool:
+    """Every config used to hold a rate, also where the attack took none."""
+    from graphsiege.cli.config import build_job
+    from graphsiege.cli.effects import own_budget
+
+    try:
+        return own_budget(build_job(LATER_SETTINGS | old.config, _names(old))) is not None
+    except InputError:
+        return False
+
+
+def _names(record: Record) -> dict[str, str]:
+    return record.model_dump(include={"dataset", "attacker", "defender"})
 
 
 def rerun(old: Record, folder: Path, data_dir: Path | None) -> Record:
     from graphsiege.cli.task import run_job
 
-    if "trainer" not in old.config:
-        raise InputError("a job that was started from Python has no config to run again")
-    trainer = old.config["trainer"] | {"threads": old.versions.get("threads", old.config["trainer"]["threads"])}
-    trainer |= {"accelerator": "cpu"} if old.versions.get("device") == "cpu" else {}
-    config: dict[str, Any] = old.config | {"cache": False, "logger": None, "trainer": trainer}
-    config |= {"data_dir": str(data_dir.resolve())} if data_dir else {}
-    new = Record(status="failed", config=config, **old.model_dump(include={"dataset", "attacker", "defender", "rate"}))
-    # The config's relative paths, and the user's own modules, are found from where the job was started.
-    home = Path(config["work_dir"]) if Path(config["work_dir"]).is_dir() else Path.cwd()
-    sys.path += [str(home)] * (str(home) not in sys.path)
+    home = _home(old)
+    if str(home) not in sys.path:
+        sys.path.append(str(home))
     with contextlib.chdir(home):
-        return run_job(new, folder, None)
+        return run_job(_config(old, data_dir), _names(old), folder)
+
+
+def _inputs(old: Record) -> set[Path]:
+    with contextlib.chdir(_home(old)):
+        return paths_in([old.config.get(key) for key in ("dataset", "attacker", "defender", "constraints", "targets")])
+
+
+def _rerun_all(source: Path, out: Path, data_dir: Path | None) -> None:
+    if out.is_relative_to(source):
+        raise InputError("the rerun needs a folder outside DIR, so that the old results stay as they are")
+    jobs, changed = [(folder, old) for folder, old in load_jobs(source) if folder], 0
+    inputs = {source}.union(*(_inputs(old) for _, old in jobs))
+    is_one_job = [folder for folder, _ in jobs] == [source]
+    with replacing(out, "job" if is_one_job else "sweep", inputs) as draft:
+        for folder, old in jobs:
+            target = draft.path / folder.relative_to(source)
+            found = list(differences(old, rerun(old, target, data_dir), folder, target))
+            differs = any(kind != "versions" for kind, _ in found)
+            changed += differs
+            outcome = "DIFFERENT" if differs else "same results"
+            print(f"{old.dataset}, {old.attacker} at {old.rate}, {old.defender}: {outcome}")
+            print("".join(f"  {kind}: {text}\n" for kind, text in found), end="", flush=True)
+    if draft.published:
+        print(f"The new records are in {out}")
+    if changed:
+        raise ThresholdMissed(f"{changed} of {len(jobs)} jobs differ in results or data")
 
 
 def main() -> None:
@@ -76,20 +153,7 @@ def main() -> None:
     parser.add_argument("-o", "--out", type=Path, help="where to write (default: a new folder beside DIR)")
     parser.add_argument("--data-dir", type=Path, help="the data folder, if it has moved")
     arguments = parser.parse_args()
-    with clean_exit():
+    with clean_exit(), reusing():
         source = arguments.folder.resolve()
-        out = (arguments.out or source.with_name(f"{source.name}_rerun_{datetime.now():%Y-%m-%d_%H-%M-%S}")).resolve()
-        if out.is_relative_to(source):
-            raise InputError("the rerun needs a folder outside DIR, so that the old results stay as they are")
-        jobs, changed = [(folder, old) for folder, old in load_jobs(source) if folder], 0
-        for folder, old in jobs:
-            target = out / folder.relative_to(source)
-            found = list(differences(old, rerun(old, target, arguments.data_dir), folder, target))
-            differs = any(kind != "versions" for kind, _ in found)
-            changed += differs
-            outcome = "DIFFERENT" if differs else "same results"
-            print(f"{old.dataset}, {old.attacker} at {old.rate}, {old.defender}: {outcome}")
-            print("".join(f"  {kind}: {text}\n" for kind, text in found), end="", flush=True)
-        print(f"The new records are in {out}")
-        if changed:
-            raise ThresholdMissed(f"{changed} of {len(jobs)} jobs differ in results or data")
+        out = arguments.out or source.with_name(f"{source.name}_rerun_{datetime.now():%Y-%m-%d_%H-%M-%S}")
+        _rerun_all(source, out.resolve(), arguments.data_dir and arguments.data_dir.resolve())

@@ -1,41 +1,61 @@
 """A sweep from its arguments to its report."""
 
+from __future__ import annotations
+
+import os
+import uuid
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
-from hydra.types import HydraContext, TaskFunction
+from hydra.types import HydraContext
 from hydra.utils import get_method
 from omegaconf import DictConfig, OmegaConf
 
 from graphsiege.analysis.specs import Views
 from graphsiege.cli.arguments import is_left_unset
 from graphsiege.cli.composed import ComposedOnce
-from graphsiege.cli.config import new_record
+from graphsiege.cli.config import build_job, complete, names_of
+from graphsiege.cli.effects import BUDGET_KEYS, own_budget, refuse_idle
 from graphsiege.cli.exits import ThresholdMissed
 from graphsiege.cli.grids import Axes, Point, expand
-from graphsiege.errors import GraphsiegeError, InputError
-from graphsiege.store.audit_file import AUDIT_FILE
+from graphsiege.cli.launchers import launch
+from graphsiege.cli.task import SweepTask, save_failure, unbuilt_record
+from graphsiege.cli.tracking import track_report
+from graphsiege.errors import GraphsiegeError, InputError, describe
+from graphsiege.store.folder import Draft, replacing, require_room
 from graphsiege.store.manifest import Entry, save_manifest
-from graphsiege.store.record import Record, clear_job
+from graphsiege.store.record import RESULT_FILE, Record
+from graphsiege.store.written import written
 
-# An experiment's own way to list its jobs: given the command line, a job's record, and the sweep's folder.
-Planner = Callable[[Axes, Callable[[Point], Record], Path], list[Point]]
+if TYPE_CHECKING:
+    from graphsiege.analysis.report import Report
+    from graphsiege.pipeline.job import Job
 
 
 def _overrides(point: Point) -> list[str]:
     return [text for key, value in point.items() if not is_left_unset(text := f"{key}={value}")]
 
 
+@dataclass(frozen=True)
+class Planned:
+    point: Point
+    folder: Path
+    """Relative to the sweep's."""
+    record: Record
+    job: Job | None
+    """None if its settings make no job. The record then says why."""
+
+
 class Sweep:
-    def __init__(self, context: HydraContext, task: TaskFunction, config: DictConfig) -> None:
+    def __init__(self, context: HydraContext, config: DictConfig) -> None:
         self.loader, self.config = ComposedOnce(context.config_loader), config
-        context = replace(context, config_loader=self.loader)  # type: ignore[arg-type]
-        self.launcher = Plugins.instance().instantiate_launcher(context, task, config)
+        self.context = replace(context, config_loader=self.loader)  # type: ignore[arg-type]
         self.folder = Path(config.hydra.sweep.dir)
 
     def run(self, arguments: list[str]) -> None:
@@ -43,28 +63,23 @@ class Sweep:
         experiment: Any = OmegaConf.to_container(self.config.experiment)
         # A mistake in a table or figure should not wait until all jobs have run.
         Views(tables=experiment["tables"], figures=experiment["figures"])
-        (self.folder / AUDIT_FILE).unlink(missing_ok=True)
-        if experiment["planner"]:
-            planner: Planner = get_method(experiment["planner"])
-            jobs, left_out = planner(asked, lambda point: self._planned(point)[1], self.folder), list[Point]()
+        if experiment.get("planner"):
+            points, slow = get_method(experiment["planner"])(asked, self.job, self.folder), list[Point]()
         else:
-            jobs, left_out = expand(experiment, asked)
-        if not jobs:
-            raise InputError("no job of the experiment matches these overrides")
-        # Composing every job first finds a misspelt option before any of them starts.
-        planned = [self._planned(point, number) for number, point in enumerate(jobs)]
-        for point in left_out:
-            _, record = self._planned(point)
-            planned.append((None, record.model_copy(update={"reason": "slow; experiment.include_slow=true runs it"})))
-        inputs = [record.config["attacker"].get("path") for _, record in planned]
-        for folder, _ in planned:
-            if folder is not None:
-                clear_job(self.folder / folder, inputs)
-        save_manifest(self.folder, planned)
-        for result in self.launcher.launch([_overrides(point) for point in jobs], initial_job_idx=0):
-            # Raises what a launcher caught outside the job's own handling.
-            _ = result.return_value
-        self._finish()
+            points, slow = expand(experiment, asked)
+        # Making every job first finds a misspelt or useless setting before any of them starts.
+        planned = self._plan(points)
+        self._check(planned, asked)
+        not_run = {"reason": "slow; experiment.include_slow=true runs it"}
+        left_out: list[Entry] = [(None, each.record.model_copy(update=not_run)) for each in self._plan(slow)]
+        with self._results(planned) as results:
+            self._launch(planned, left_out, results.path)
+            report = _report(results.path)
+        self._finish(report, results)
+
+    def job(self, point: Point) -> Job:
+        composed = self._compose(point)
+        return build_job(complete(composed), names_of(composed.hydra.runtime.choices))
 
     def _axes(self, arguments: list[str]) -> Axes:
         axes: Axes = {}
@@ -84,26 +99,87 @@ class Sweep:
     def _compose(self, point: Point) -> DictConfig:
         return self.loader.load_sweep_config(self.config, _overrides(point))
 
-    def _planned(self, point: Point, number: int = 0) -> Entry:
-        config = self._compose(point)
-        self.loader.keep(_overrides(point), config)
-        config.hydra.job.num = config.hydra.job.id = number
-        settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return Path(str(config.hydra.sweep.subdir)), new_record(settings, config.hydra.runtime.choices)
+    def _plan(self, points: list[Point]) -> list[Planned]:
+        """An attack that takes no rate runs once, whatever rates the others get."""
+        planned: dict[frozenset, Planned] = {}
+        for point in points:
+            each = self._planned(point, len(planned))
+            if each.job and own_budget(each.job) and (each.job.attack.rate, each.job.attack.budget) != (None, None):
+                each = self._planned(point | dict.fromkeys(BUDGET_KEYS, "null"), len(planned))
+            planned.setdefault(frozenset(each.point.items()), each)
+        return list(planned.values())
 
-    def _finish(self) -> None:
-        from graphsiege.analysis.report import write_report
-        from graphsiege.cli.tracking import track_report
+    def _planned(self, point: Point, number: int) -> Planned:
+        composed = self._compose(point)
+        self.loader.keep(_overrides(point), composed)
+        composed.hydra.job.num = composed.hydra.job.id = number
+        config, names = complete(composed), names_of(composed.hydra.runtime.choices)
+        folder = Path(str(composed.hydra.sweep.subdir))
+        try:
+            job = build_job(config, names)
+        except Exception as error:
+            record = unbuilt_record(config, names).model_copy(update={"reason": describe(error)})
+            return Planned(point, folder, record, None)
+        return Planned(point, folder, job.planned_record(), job)
 
-        report = write_report([self.folder], self.folder)
+    def _check(self, planned: list[Planned], asked: Axes) -> None:
+        if not planned:
+            raise InputError("no job of the experiment matches these overrides")
+        jobs = [each.job for each in planned if each.job]
+        if not jobs:
+            raise InputError(planned[0].record.reason)
+        refuse_idle(asked, jobs)
+        folders = {each.folder for each in planned}
+        if len(folders) < len(planned) or any(folder.is_absolute() or ".." in folder.parts for folder in folders):
+            raise InputError("hydra.sweep.subdir must give each job a folder of its own inside the sweep's")
+        require_room(self.folder, "sweep")
+        for folder in folders:
+            require_room(self.folder / folder, "job")
+
+    @contextmanager
+    def _results(self, planned: list[Planned]) -> Iterator[Draft]:
+        """Jobs appear in the folder one by one, unless there are earlier results, which stay until all have run."""
+        has_jobs = any((self.folder / each.folder / RESULT_FILE).exists() for each in planned)
+        if not has_jobs and not written(self.folder.resolve(), "sweep"):
+            yield Draft(self.folder, published=True)
+            return
+        inputs = {path for each in planned if each.job for path in each.job.inputs()}
+        with replacing(self.folder, "sweep", inputs) as draft:
+            yield draft
+
+    def _launch(self, planned: list[Planned], left_out: list[Entry], results: Path) -> None:
+        save_manifest(results, [*((each.folder, each.record) for each in planned), *left_out])
+        # Hydra's own way to make a path absolute, which follows no link.
+        task = SweepTask(Path(os.path.abspath(self.folder)), results.absolute(), uuid.uuid4().hex)  # noqa: PTH100
+        launcher = Plugins.instance().instantiate_launcher(self.context, task, self.config)
+
+        def is_done(number: int) -> bool:
+            return (results / planned[number].folder / RESULT_FILE).exists()
+
+        for number, error in launch(launcher, [_overrides(each.point) for each in planned], is_done).items():
+            if not is_done(number):
+                save_failure(planned[number].record, results / planned[number].folder, error)
+
+    def _finish(self, report: Report, results: Draft) -> None:
         print(report.console_text(), end="")
-        failures = Counter(row.record.reason for row in report.rows if row.status == "failed")
-        if len(failures) == 1 and failures.total() == len(report.rows):
+        ran = [row.record for row in report.rows if row.folder]
+        failures = Counter(record.reason for record in ran if record.status == "failed")
+        if len(failures) == 1 and failures.total() == len(ran):
             raise GraphsiegeError(*failures)
-        print(f"The report is {self.folder / 'report.html'}")
-        track_report(report, report.rows[0].record.config["logger"], self.folder)
+        print(f"{sum(record.job_cached for record in ran)} of {len(ran)} jobs came from the cache.")
+        if results.path.exists():
+            print(f"The report is {results.path / 'report.html'}")
+        if results.published:
+            track_report(report, ran[0].config["logger"], self.folder)
         if failures:
-            reasons = "\n".join(f"{count} of {len(report.rows)} jobs failed: {why}" for why, count in failures.items())
+            reasons = "\n".join(f"{count} of {len(ran)} jobs failed: {why}" for why, count in failures.items())
             raise GraphsiegeError(reasons)
         if report.verdict and report.verdict.threshold_missed:
             raise ThresholdMissed(report.verdict.threshold_missed)
+
+
+def _report(folder: Path) -> Report:
+    from graphsiege.analysis.report import write_report
+
+    with replacing(folder, "report") as draft:
+        return write_report([folder], draft.path)

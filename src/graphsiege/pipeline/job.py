@@ -26,7 +26,8 @@ from graphsiege.pipeline.scoring import train_and_score, tuned
 from graphsiege.settings import Seed, Settings
 from graphsiege.store.cache import content_key
 from graphsiege.store.failure import failed
-from graphsiege.store.record import Record, clear_job
+from graphsiege.store.folder import paths_in, replacing
+from graphsiege.store.record import Record
 from graphsiege.training.trainer import TrainerOptions, choose_device
 
 log = logging.getLogger(__name__)
@@ -66,11 +67,18 @@ class Job(Settings):
     """The command line's config, which goes into the record as it is."""
 
     def run(self, folder: Path, logger: Logger | None = None, victim: Victim | None = None) -> Record:
-        """Saves the record and returns it, also if the job fails.
+        """Returns the record, also if the job fails. A failed job never replaces a finished one in the folder.
 
         Jobs that differ only in their attack can share a `victim`, which is then trained on the clean data once.
         """
-        clear_job(folder, [getattr(self.attack.attacker, "path", None)])
+        with replacing(folder, "job", self.inputs()) as draft:
+            return self._recorded(draft.path, logger, victim)
+
+    def inputs(self) -> set[Path]:
+        """The files and folders that its settings name."""
+        return paths_in([self.dataset, self.attack, self.defender])
+
+    def _recorded(self, folder: Path, logger: Logger | None, victim: Victim | None) -> Record:
         record = self.planned_record()
         try:
             victim = victim or self.victim(self.load())

@@ -51,7 +51,7 @@ class Scored:
         scores, val_scores, val_labels = (torch.from_numpy(arrays[n]) for n in ("scores", "val_scores", "val_labels"))
         distrusted = torch.from_numpy(arrays["distrusted"]) if "distrusted" in arrays else None
         seconds, software = float(arrays["seconds"]), json.loads(str(arrays["versions"]))
-        return cls(scores, val_scores, val_labels, distrusted, seconds, software, cached=True)
+        return cls(scores, val_scores, val_labels, distrusted, seconds, software)
 
 
 def tuned(victim: Victim, dataset: Dataset, grid: Grid, cache_dir: Path | None) -> tuple[Victim, dict[str, Any] | None]:
@@ -87,7 +87,7 @@ def train_and_score(
     key = content_key(train_and_score, victim.dataset.identity, victim.key_parts, after)
     with locked_entry(cache_dir, "scores", key) as entry:
         if not keep_model and (stored := entry.load()):
-            return Scored.from_arrays(stored)
+            return replace(Scored.from_arrays(stored), cached=entry.from_disk)
         scored = _score(victim, attacked, options)
         entry.save(scored.to_arrays())
         return scored

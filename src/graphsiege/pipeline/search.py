@@ -43,7 +43,7 @@ def cached_search(
     with locked_entry(cache_dir, "attacks", content_key(key_parts, budget)) as entry:
         if stored := entry.load():
             about = json.loads(str(stored["about"]))
-            return Found(from_arrays(stored), cached=True, **about)
+            return Found(from_arrays(stored), cached=entry.from_disk, **about)
         start = time.perf_counter()
         perturbation = attacker.attack(knowledge, budget, constraints, seed)
         about = {"seconds": time.perf_counter() - start, "queries": knowledge.queries, "details": knowledge.findings}
@@ -69,4 +69,4 @@ def _continued(
             seconds.append(time.perf_counter() - start)
         entry.save({"moves": np.array(moves, dtype=np.int64), "seconds": np.array(seconds)})
     taken = attacker.affordable(moves, budget) or []
-    return Found(as_flips(taken), seconds[max(0, len(taken) - 1)], cached)
+    return Found(as_flips(taken), seconds[max(0, len(taken) - 1)], cached and entry.from_disk)

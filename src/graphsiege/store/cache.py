@@ -32,7 +32,7 @@ from graphsiege.store.source_code import code_fingerprint
 from graphsiege.store.versions import libraries
 from graphsiege.store.written import digest
 
-__all__ = ["Entry", "content_key", "default_cache_dir", "locked_entry", "reusing"]
+__all__ = ["Entry", "content_key", "default_cache_dir", "is_lasting", "locked_entry", "reusing"]
 
 # Marks a key that means nothing to another command.
 _PASSING = "passing-"
@@ -93,6 +93,11 @@ def content_key(*parts: Any) -> str:
     return _PASSING + key if opaque else key
 
 
+def is_lasting(key: str) -> bool:
+    """Whether the key means the same to another command."""
+    return not key.startswith(_PASSING)
+
+
 @dataclass
 class Entry:
     """One place in the cache."""
@@ -130,7 +135,7 @@ class Entry:
 @contextmanager
 def locked_entry(cache_dir: Path | None, kind: str, key: str) -> Iterator[Entry]:
     """Others who want the same entry wait, so it is computed once. The lock dies with its process."""
-    if cache_dir is None or key.startswith(_PASSING):
+    if cache_dir is None or not is_lasting(key):
         yield Entry(key, None)
         return
     folder = cache_dir.expanduser() / kind

@@ -122,6 +122,7 @@ def _require_ours(folder: Path, targets: Iterable[Path], known: Collection[Path]
 
 def _publish(draft: Path, folder: Path, part: Part, old: set[Path], inputs: Collection[Path]) -> None:
     moves = {folder / file.relative_to(draft): file for file in _files(draft)}
+    moves.pop(list_file(folder, part), None)
     hashes = {target: digest(file) for target, file in moves.items()}
     if part == "sweep":
         # Jobs that no manifest names may lie where the new ones go.

@@ -24,7 +24,7 @@ class ExperimentSweeper(Sweeper):
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         from graphsiege.cli.sweep import Sweep
 
-        self._sweep = Sweep(hydra_context, task_function, config)
+        self._sweep = Sweep(hydra_context, config)
 
     def sweep(self, arguments: list[str]) -> None:
         self._sweep.run(arguments)
