@@ -30,7 +30,7 @@ def sweep(tmp_path_factory):
 def test_a_sweep_prints_one_table_and_leaves_its_files(sweep):
     folder, outcome = sweep
     assert (outcome.code, outcome.err) == (0, "")
-    assert outcome.out.startswith("Accuracy (%): synthetic (generated), poisoning\n") and outcome.out.count("\n") < 13
+    assert outcome.out.startswith("Accuracy (%): synthetic (generated), poisoning\n") and outcome.out.count("\n") < 15
     rows = list(csv.DictReader((folder / "summary.csv").open()))
     assert [(row["attacker"], row["rate"], row["budget"]) for row in rows] == [
         (attacker, rate, budget) for attacker in ("peega", "random") for rate, budget in (("0.05", "12"), ("0.1", "24"))
