@@ -31,8 +31,7 @@ def run(small, tmp_path):
     def job(attacker=None, rate=None, folder="job", mode=None, targets=None, **settings):
         attack = Attack(attacker=attacker or Peega(), rate=rate, mode=mode, targets=targets)
         settings = {"dataset": small, "defender": GCN, "runs": 2, "cache_dir": tmp_path / "cache"} | settings
-        Job(attack=attack, **settings).run(tmp_path / folder)
-        return Record.load(tmp_path / folder)
+        return Job(attack=attack, **settings).run(tmp_path / folder)
 
     return job
 
@@ -98,7 +97,7 @@ def test_precomputed_spends_what_its_file_holds(run, small, tmp_path):
         other_split = replace(small, split=draw_split(small.labels, 1), has_own_split=False)
         assert "split" in run(Precomputed(path=path), dataset=other_split).reason
         assert "another graph" in run(Precomputed(path=path), dataset=generated(num_nodes=150, seed=4)).reason
-    assert not (tmp_path / "job/flips.npz").exists()
+    assert Record.load(tmp_path / "job") == record
 
 
 def test_what_cannot_apply_is_recorded_with_its_reason(run, small):

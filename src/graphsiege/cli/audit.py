@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from graphsiege.cli.config import build_job
 from graphsiege.cli.grids import Axes, Point, as_text, points
 from graphsiege.cli.startup import load_pipeline
 from graphsiege.errors import InputError
-from graphsiege.store.record import Record
 
 _OF_THE_MODEL = ("defender", "cleaner", "tuning")
 
 
-def plan_jobs(asked: Axes, record_of: Callable[[Point], Record], folder: Path) -> list[Point]:
+def plan_jobs(asked: Axes, job_of: Callable[[Point], Any], folder: Path) -> list[Point]:
     """The command line describes the data, the model and the attacker's limits. It may narrow rates and attackers."""
     load_pipeline()
     from graphsiege.pipeline.audit import AuditSettings
@@ -25,12 +24,11 @@ def plan_jobs(asked: Axes, record_of: Callable[[Point], Record], folder: Path) -
     (base,) = points(asked)
     tweaks = {key: value for key, value in base.items() if key.lstrip("+~").startswith("attacker.")}
     own = {key: value for key, value in base.items() if key not in tweaks}
-    record = record_of(own | {"attacker": "none"})
-    settings = AuditSettings(**record.config["audit"] | ({"rates": rates} if rates else {}))
-    named = {name: build_job(record_of(base | {"attacker": name})).attack.attacker for name in attackers}
-    job = build_job(record)
+    job = job_of(own | {"attacker": "none"})
+    settings = AuditSettings(**job.config["audit"] | ({"rates": rates} if rates else {}))
+    named = {name: job_of(base | {"attacker": name}).attack.attacker for name in attackers}
     dataset = job.load()
-    plan = settings.plan(dataset, record.defender, job.attack.limits, job.attack.seed, named)
+    plan = settings.plan(dataset, job.names.defender, job.attack.limits, job.attack.seed, named)
     settings.save(folder, dataset, plan)
     print(*plan.choices, sep="\n", end="\n\n", flush=True)
 
