@@ -83,7 +83,7 @@ def test_gradient_through_training_equals_dense_autograd(tiny, monkeypatch, imit
     goal = Goal(test, tiny.labels[test], balanced=balanced)
     objective = Objective(imitation, task, goal, retrains=True, sharpness=2.0, steps=500)
     pairs, amounts = torch.tensor([[0, 49], graph.edges[3].tolist()]), torch.tensor([0.4, 0.7]).double()
-    value, gradient = objective(pairs, amounts)
+    value, gradient = objective(pairs, amounts, 0)
 
     x, clean = graph.x.dense, graph.adjacency.dense
     passes = (x @ x.T / (x.sum(1) + x.sum(1, keepdim=True) - x @ x.T) >= 0.1) | (not imitation.filters)
@@ -95,7 +95,8 @@ def test_gradient_through_training_equals_dense_autograd(tiny, monkeypatch, imit
     importance = labels @ (1 / labels.sum(0).clamp(min=1)) if balanced else torch.ones(len(labels)).double()
     weighted = z[task.train].T * importance / importance.sum()
     curvature = weighted @ z[task.train] + objective.ridge.penalty * torch.eye(z.shape[1]).double()
-    beliefs = objective._beliefs(z @ torch.linalg.solve(curvature, weighted @ (labels - 1 / 3)))
+    scores = z @ torch.linalg.solve(curvature, weighted @ (labels - 1 / 3))
+    beliefs = (2 * objective._standardised(scores)).softmax(1)
     loss = -goal.mean(beliefs[test, goal.labels])
 
     wanted = by_pairs(loss, change)
@@ -118,7 +119,7 @@ def test_low_rank_gradient_is_the_projection(tiny):
 
 def test_gradient_through_a_diffusing_teacher_equals_autograd(tiny):
     graph, task = tiny.graph, tiny.task()
-    (opinion,) = Teachers(GnatPlus(restarts=(0.3,), rounds=2), task, None).opinions(graph.adjacency)
+    (opinion,) = Teachers(GnatPlus(restarts=(0.7,), rounds=2), task, None).opinions(graph.adjacency)
     found = PairGradient(opinion.beliefs[NODES, tiny.labels].sum(), [opinion.change]).block(NODES, NODES)
     descriptions, change = Descriptions.of(graph, 3), torch.zeros(50, 50).double().requires_grad_()
     trust = Trust(graph, descriptions)
@@ -126,10 +127,12 @@ def test_gradient_through_a_diffusing_teacher_equals_autograd(tiny):
     def step_for(beliefs):
         return gcn_matrix(trust.weighted(beliefs.detach()).dense - torch.eye(50) + change).__matmul__
 
-    beliefs = diffused_beliefs(task, descriptions, step_for, 0.3, 2)
+    beliefs = diffused_beliefs(task, descriptions, step_for, 0.7, 2)
     trusted = trust.by_likeness(trust.unit @ trust.unit.T) * (beliefs @ beliefs.T + TRUST_FLOOR)
     assert_close(opinion.beliefs, beliefs)
-    assert_close(found, by_pairs(beliefs[NODES, tiny.labels].sum(), change) * trusted)
+    wanted = by_pairs(beliefs[NODES, tiny.labels].sum(), change) * trusted
+    # It takes the diffusion for settled, and reads the likeness from a table.
+    assert (found - wanted).norm() < 0.01 * wanted.norm()
 
 
 @pytest.mark.parametrize("settings", [{}, {"k_t": 3, "views": "te"}, {"views": "t", "merge": True}])

@@ -101,7 +101,8 @@ def diffused_beliefs(
         beliefs = (SHARPNESS * _unit_on_average(scores - scores.mean(1, keepdim=True))).softmax(1)
         # Classes keep their shares of the training labels, or the largest would grow with every round.
         for _ in range(BALANCING_STEPS):
-            beliefs = normalize(beliefs * (shares / beliefs.mean(0).clamp(min=1e-12)), p=1)
+            beliefs = beliefs * (shares / beliefs.mean(0).clamp(min=1e-12))
+            beliefs = beliefs / beliefs.sum(1, keepdim=True).clamp(min=1e-12)
         beliefs = beliefs.index_copy(0, task.train, labels)
     return beliefs
 

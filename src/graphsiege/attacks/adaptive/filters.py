@@ -23,6 +23,8 @@ Measure = Literal["cosine", "jaccard", "shared_neighbours", "lower_degree", "hig
 TRIED_EDGES = 20_000
 # An edge counts as ignored if it moves its ends by less than this share of what the strongest edges do.
 IGNORED_SHARE = 0.05
+# A few edges between twins move nothing in any model.
+FEWEST_IGNORED = 0.03
 
 
 def _products(matrix: SparseMatrix, first: Tensor, second: Tensor) -> Tensor:
@@ -108,4 +110,5 @@ def filter_of_model(predictor: Predictor, graph: Graph, readable: Graph) -> list
     pairs = Rules(graph, Constraints()).accept(listed, graph.num_nodes // 2, distinct_nodes=True)
     alone, joined = (predictor.log_probabilities(graph.with_edges(some))[:, 0] for some in (pairs[:0], pairs))
     effects = (joined - alone).norm(dim=1)[pairs].sum(1)
-    return explaining(readable, pairs, effects > IGNORED_SHARE * effects.quantile(0.9))
+    ignored = effects <= IGNORED_SHARE * effects.quantile(0.9)
+    return explaining(readable, pairs, ~ignored) if ignored.sum() > FEWEST_IGNORED * len(pairs) else []

@@ -90,14 +90,16 @@ def imitations(knowledge: Knowledge, given: StandIn | None, seed: int) -> list[I
 def _known(defender: Any, graph: Graph) -> tuple[list[StandIn], list[PairFilter]]:
     """By the exact class, since a subclass may do anything. No stand-ins for a defender that is not listed."""
     kind = type(defender)
-    if kind in (Gcn, Mlp, ProGnn):
+    if kind is Gcn:
         return [Hops(hops=defender.layers), Diffusion()], []
+    if kind in (Mlp, ProGnn):
+        return [Hops(hops=defender.layers)], []
     if kind is Rgcn:
         return [Hops(), Diffusion()], []
     if kind is Gat:
         return [Means(), Diffusion()], []
     if kind is SoftMedian:
-        return [Diffusion(restart=defender.alpha), Diffusion(hops=8, restart=defender.alpha)], []
+        return [Diffusion(restart=defender.alpha)], []
     if kind is GnnGuard:
         return [Hops(), Diffusion()], [PairFilter("cosine", max(defender.threshold, 1e-6))]
     if kind is Stable:

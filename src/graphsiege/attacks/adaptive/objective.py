@@ -18,6 +18,8 @@ from graphsiege.numerics.sparse import SparseMatrix
 # The defender leans on the teacher that is left most accurate. One that is this much worse gets 1/e of the effort.
 ACCURACY_SCALE = 0.03
 SMALLEST_SHARE = 0.05
+# Over a search the sharpness grows by this multiple of itself, so that the loss turns into the count of errors.
+SHARPENING = 3
 
 
 class Objective:
@@ -54,8 +56,8 @@ class Objective:
         change, rank = Change(self.passes), self.imitation.rank
         return LowRankAdjacency(matrix, change, rank) if rank else Adjacency(matrix, change)
 
-    def __call__(self, pairs: Tensor, amounts: Tensor) -> tuple[float, PairGradient]:
-        """The loss, which the attacker raises, and its gradient by the weight of every pair."""
+    def __call__(self, pairs: Tensor, amounts: Tensor, done: float) -> tuple[float, PairGradient]:
+        """The loss, which the attacker raises, and its gradient by every pair, at the share `done` of a search."""
         if self.passes:
             passing = self.passes(*pairs.T)
             pairs, amounts = pairs[passing], amounts[passing]
@@ -64,24 +66,25 @@ class Objective:
         if self.retrains:
             self.ridge.fit(adjacency)
         scores = self.ridge.scores(adjacency)
-        opinions = [Opinion(self._beliefs(scores), adjacency.change)]
+        sharpness = self.sharpness * (1 + SHARPENING * done**2)
+        opinions = [Opinion((sharpness * self._standardised(scores)).softmax(1), adjacency.change)]
         if self.teachers:
             opinions += self.teachers.opinions(matrix)
         own, *others = losses = self._weighted_losses(opinions)
         total = sum(others, own)
         if self.retrains and own.requires_grad:
             total = total + self.ridge.through_training(adjacency, scores, own)
-        return sum(loss.item() for loss in losses), PairGradient(total, [opinion.change for opinion in opinions])
+        changes = list(dict.fromkeys(opinion.change for opinion in opinions))
+        return sum(loss.item() for loss in losses), PairGradient(total, changes)
 
-    def _beliefs(self, scores: Tensor) -> Tensor:
+    def _standardised(self, scores: Tensor) -> Tensor:
         """Scores are brought to one size, since merely shrinking them changes no prediction."""
         if self.level is not None:
             scores = scores - scores.mean(0) + self.level
         scores = scores - scores.mean(1, keepdim=True)
         sizes = scores.square().mean(1, keepdim=True)
         # A node's own size counts too, or a few hubs would set the scale.
-        scale = (sizes.mean() + sizes / 2).clamp(min=1e-20).rsqrt()
-        return (self.sharpness * scores * scale).softmax(1)
+        return scores * (sizes.mean() + sizes / 2).clamp(min=1e-20).rsqrt()
 
     def _weighted_losses(self, opinions: list[Opinion]) -> list[Tensor]:
         """Each opinion's part of a soft maximum of the accuracies. The small parts pass no gradient, to save time."""

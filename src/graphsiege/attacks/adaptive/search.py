@@ -16,14 +16,15 @@ from graphsiege.graph.permissions import UNLIMITED
 from graphsiege.numerics.randomness import generator, gumbel
 from graphsiege.progress import progress
 
-Loss = Callable[[Tensor, Tensor], tuple[float, PairGradient]]
+Loss = Callable[[Tensor, Tensor, float], tuple[float, PairGradient]]
+"""Of pairs, the amounts by which they flip, and the share of the search that is done."""
 
 # How far the first step moves a pair whose gain is the mean of the best. Later steps are ever shorter.
 FIRST_STEP = 0.3
 # Each step also multiplies the amounts, which drives them to 0 or 1. This is twice the logarithm of all the factors.
 FIRMING = 18.0
-# The share of the steps, at the end, that judge whole flips.
-WHOLE_SHARE = 0.08
+# After this share of the steps, each judges a set of whole flips.
+WHOLE_FROM = 0.92
 POOL_PER_FLIP = 4
 BISECTIONS = 20
 
@@ -47,18 +48,18 @@ def search(loss: Loss, rules: Rules, budget: int, schedule: Schedule, seed: int)
     judged = []
     with progress("Adaptive", steps, "step") as bar:
         for step in range(steps):
-            if step > (1 - WHOLE_SHARE) * steps:
+            if (done := step / steps) > WHOLE_FROM:
                 whole = _rounded(pairs, rules, budget, source)
-                value, gradient = loss(whole, amounts.new_ones(len(whole)))
+                value, gradient = loss(whole, amounts.new_ones(len(whole)), WHOLE_FROM)
                 judged.append((value, whole))
             else:
-                _, gradient = loss(pairs[amounts > 0], amounts[amounts > 0])
+                _, gradient = loss(pairs[amounts > 0], amounts[amounts > 0], done)
             listed = torch.cat([pairs, proposals(gradient, rules, budget, schedule.partners, source)])
             keys, places = graph.keys(listed).unique(return_inverse=True)
             amounts = amounts.new_zeros(len(keys)).index_copy_(0, places[: len(pairs)], amounts)
             pairs = key_pairs(keys, graph.num_nodes)
             if len(pairs):
-                gains, done = _gains(gradient, pairs, rules, budget, schedule.temperature, source), step / steps
+                gains = _gains(gradient, pairs, rules, budget, schedule.temperature, source)
                 amounts = (amounts + FIRST_STEP * (1 - done) * gains) * (1 + FIRMING * done / steps)
                 amounts = within_budget(pairs, amounts, budget * min(1, (step + 1) / schedule.opening), rules)
                 kept = amounts.argsort(descending=True, stable=True)

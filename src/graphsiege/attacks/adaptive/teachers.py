@@ -16,6 +16,10 @@ from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
 
+# The defender's later rounds change few beliefs, and would double the time.
+ROUNDS = 3
+LEVELS = 1024
+
 
 @dataclass(frozen=True, eq=False)
 class Opinion:
@@ -25,8 +29,19 @@ class Opinion:
     change: Change
 
 
+class SettlingChange(Change):
+    """For hops that converge: all of one diffusion count as having spread the last signal, which keeps factors thin."""
+
+    def __matmul__(self, signal: Tensor) -> Tensor:
+        # A new diffusion begins with its degrees, which have another shape.
+        if not self.signals or self.signals[-1].shape != signal.shape:
+            return super().__matmul__(signal)
+        self.signals[-1] = signal.detach()
+        return self.results[-1]
+
+
 class Teachers:
-    """They run as in the defender. The gradient holds the descriptions and each edge's trust fixed.
+    """They run about as in the defender. The gradient holds the descriptions and each edge's trust fixed.
 
     `task` has the attacker's guesses in place of validation labels.
     """
@@ -42,28 +57,29 @@ class Teachers:
         """On a graph with partial flips."""
         clean = self.task.graph
         rounded = clean.with_edges(torch.stack([matrix.row, matrix.col], 1)[matrix.values > 0.5])
-        if clean.has_identity_features:
-            descriptions, others = Descriptions.of(rounded, self.task.num_classes), [self._communities(matrix, rounded)]
-        else:
-            descriptions, others = self._clean_descriptions, []
-        trust = Trust(rounded, descriptions)
-        alike = matrix.with_values(matrix.values * trust.by_likeness(matrix.pattern.sample(trust.unit, trust.unit)))
-        return [self._diffusion(alike, trust, descriptions, restart) for restart in self.defender.restarts] + others
+        if not clean.has_identity_features:
+            return self._diffusions(matrix, rounded, self._clean_descriptions)
+        descriptions = Descriptions.of(rounded, self.task.num_classes)
+        return [*self._diffusions(matrix, rounded, descriptions), self._communities(matrix, rounded)]
 
-    def _diffusion(self, alike: SparseMatrix, trust: Trust, descriptions: Descriptions, restart: float) -> Opinion:
-        change = Change()
+    def _diffusions(self, matrix: SparseMatrix, rounded: Graph, descriptions: Descriptions) -> list[Opinion]:
+        trust, change, rounds = Trust(rounded, descriptions), SettlingChange(), min(ROUNDS, self.defender.rounds)
+        alike = matrix.values * trust.by_likeness(matrix.pattern.sample(trust.unit, trust.unit))
 
         def step_for(beliefs: Tensor) -> Step:
-            agreement = alike.pattern.sample(beliefs, beliefs) + TRUST_FLOOR
-            return Adjacency(alike.with_values(alike.values * agreement), change).gcn
+            agreement = matrix.pattern.sample(beliefs, beliefs) + TRUST_FLOOR
+            return Adjacency(matrix.with_values(alike * agreement), change).gcn
 
-        beliefs = diffused_beliefs(self.task, descriptions, step_for, restart, self.defender.rounds)
-        # A new pair is trusted in all rounds as it is after the last.
-        change.weights = partial(self._trusted, trust, beliefs.detach())
-        return Opinion(beliefs, change)
+        found = [diffused_beliefs(self.task, descriptions, step_for, each, rounds) for each in self.defender.restarts]
+        if found:
+            # A new pair is trusted throughout as the teachers trust it in the end.
+            change.weights = partial(self._trusted, trust, torch.stack(found).detach().mean(0))
+        return [Opinion(beliefs, change) for beliefs in found]
 
     def _trusted(self, trust: Trust, beliefs: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        likeness = trust.by_likeness(products(trust.unit, trust.unit, first, second))
+        # Looking a cosine up in a table is several times faster than ranking it.
+        table = trust.by_likeness(torch.linspace(-1, 1, 2 * LEVELS + 1, dtype=beliefs.dtype, device=beliefs.device))
+        likeness = table.take(((products(trust.unit, trust.unit, first, second) + 1) * LEVELS + 0.5).long())
         weights = likeness * (products(beliefs, beliefs, first, second) + TRUST_FLOOR)
         return weights * self.passes(first, second) if self.passes else weights
 
