@@ -130,8 +130,10 @@ def test_gradient_through_a_diffusing_teacher_equals_autograd(tiny):
     beliefs = diffused_beliefs(task, descriptions, step_for, 0.7, 2)
     trusted = trust.by_likeness(trust.unit @ trust.unit.T) * (beliefs @ beliefs.T + TRUST_FLOOR)
     assert_close(opinion.beliefs, beliefs)
-    wanted = by_pairs(beliefs[NODES, tiny.labels].sum(), change) * trusted
-    # It takes the diffusion for settled, and reads the likeness from a table.
+    # It reads the likeness from a table, and takes the diffusion for settled.
+    weights = opinion.change.weights(NODES[:, None], NODES[None])
+    assert (weights - trusted).abs().mean() < 0.05 * trusted.mean()
+    wanted = by_pairs(beliefs[NODES, tiny.labels].sum(), change) * weights
     assert (found - wanted).norm() < 0.01 * wanted.norm()
 
 

@@ -15,6 +15,7 @@ from graphsiege.attacks.adaptive.ridge import Ridge
 from graphsiege.attacks.adaptive.stand_ins import Diffusion, GnatViews, Hops, Means, SeparateHops, StandIn, Sums
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.defenses.defender import Defender
+from graphsiege.defenses.edge_free import EdgeFree
 from graphsiege.defenses.gat import Gat
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
@@ -92,7 +93,7 @@ def _known(defender: Any, graph: Graph) -> tuple[list[StandIn], list[PairFilter]
     kind = type(defender)
     if kind is Gcn:
         return [Hops(hops=defender.layers), Diffusion()], []
-    if kind in (Mlp, ProGnn):
+    if kind in (Mlp, EdgeFree, ProGnn):
         return [Hops(hops=defender.layers)], []
     if kind is Rgcn:
         return [Hops(), Diffusion()], []
