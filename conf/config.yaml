@@ -33,6 +33,7 @@ split_seed: null # null: the data set's own split; a number: a stratified 10/10/
 
 constraints:
   controlled_nodes: null # a list of node IDs, or a file of them
+  controlled_class: null # the nodes with this label
   controlled_share: null
   add_only: false
   protected_edges: [] # a list of ID pairs, or a table of them
@@ -56,7 +57,6 @@ experiment:
   settings: []
   slow: []
   include_slow: false
-  planner: null
   tables: []
   figures: []
 

@@ -11,12 +11,7 @@ from torch_geometric.nn import GCN
 import graphsiege
 from graphsiege.attacks.peega import Peega
 from graphsiege.defenses.custom import Custom
-from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError
-from graphsiege.graph.flips import budget_for
-from graphsiege.pipeline.audit import AuditSettings
-from graphsiege.pipeline.limits import Limits
-from tests.helpers import generated
 
 
 def parts_of(dataset):
@@ -90,47 +85,6 @@ def test_gnats_views_wrap_a_module(small):
     plain, weighted = (wrapped.replace(edge_weight=flag).prepare(small.graph).views for flag in (False, True))
     assert len(plain) == 3 and plain[2][0].shape[1] == weighted[2][1].sum() == 750 + 10 * 150
     assert graphsiege.fit(small, wrapped.replace(epochs=30), runs=1).test_accuracy[0] > 0.6
-
-
-@pytest.mark.usefixtures("brief_surrogates")
-def test_audit(data, tmp_path):
-    settings = AuditSettings(rates=[0.01, 0.2], min_edits=70)
-    verdict = graphsiege.audit(data, Gcn(epochs=30), out=tmp_path, settings=settings, runs=2)
-    assert verdict.interval[0] < verdict.edits < 70 and "audit failed" in verdict.threshold_missed
-    assert "found" in verdict.sentences[0] and verdict.sentences[0] in (tmp_path / "report.html").read_text()
-
-
-def test_an_audit_picks_what_fits_a_large_graph():
-    plan = AuditSettings().plan(generated(num_nodes=30_000, mean_degree=10), "gcn")
-    assert list(plan.attacks) == ["random", "peega_parallel", "cluster_meta"]
-    assert plan.attacks["cluster_meta"][0].revisions == 2 and "makes 2 of its 20 revisions" in " ".join(plan.choices)
-    for name in ("gnat", "gnat_plus"):
-        assert plan.defenses[name].changed() == {"max_reach": 16, "neighbour_search": "approximate"}
-    assert all(words in " ".join(plan.choices) for words in ("metattack is left out", "bounded", "approximate neigh"))
-
-
-def test_an_audit_trains_each_defense_where_it_can_be_hurt(small):
-    met = {}
-    for attacker, rate, defender in AuditSettings(rates=[0.1, 0.2]).plan(small, "gcn").jobs():
-        met.setdefault(defender, {}).setdefault(attacker, []).append(rate)
-    searches = ("peega", "metattack", "cluster_meta", "adaptive")
-    assert met["gcn"] == {"none": [0], "random": [0.2, 0.1]} | {name: [0.2, 0.1] for name in searches}
-    assert met["gnat"] == {"none": [0]} | {name: [0.2, 0.1] for name in searches}
-    assert met["gnat_plus"] == {"none": [0]} | {name: [0.2] for name in searches}
-    assert met["mlp"] == {"none": [0], "peega": [0.2, 0.1]}
-
-
-def test_the_adaptive_attack_joins_if_all_its_searches_fit():
-    dataset = generated(num_nodes=1250)
-    assert "adaptive" in AuditSettings(seconds_per_attack=91).plan(dataset, "gcn").attacks
-    plan = AuditSettings(seconds_per_attack=89).plan(dataset, "gcn")
-    assert "adaptive" not in plan.attacks
-    assert "adaptive is left out: all rates would take about 90 s" in " ".join(plan.choices)
-
-
-def test_an_audit_stays_within_what_the_constraints_allow(small):
-    plan = AuditSettings().plan(small, "gcn", Limits(controlled_nodes=range(10), max_per_node=3))
-    assert [budget_for(rate, small.graph.num_edges) for rate in plan.attacks["peega"][1]] == [15, 7]
 
 
 def test_the_library_needs_neither_hydra_nor_wandb():

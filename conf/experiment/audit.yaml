@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /graphsiege_open_audit # takes any setting of its class
   - common/sweep
   - override /defender: gcn
   - _self_
@@ -7,12 +8,8 @@ defaults:
 runs: 5
 
 audit:
-  rates: [0.02, 0.05, 0.1, 0.2]
-  points: 5.0
-  min_edits: null # exit with code 3 if fewer edits are found to cost that many points
-  seconds_per_attack: 45.0
+  _target_: graphsiege.pipeline.audit.AuditSettings
 
 experiment:
   name: audit
   title: Audit
-  planner: graphsiege.cli.audit.plan_jobs

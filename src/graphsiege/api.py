@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
+from graphsiege.attacks.none import NoAttack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.threat import Mode
 from graphsiege.attacks.victim import Victim
@@ -21,7 +24,6 @@ from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.trained import Trained
 from graphsiege.errors import InputError
-from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.perturbations.contract import Perturbation
 from graphsiege.metrics.accuracy import Accuracy
 from graphsiege.metrics.metric import Metric
@@ -35,7 +37,7 @@ from graphsiege.training.predictor import Predictor
 from graphsiege.training.trainer import choose_device
 
 if TYPE_CHECKING:
-    from graphsiege.analysis.verdict import Verdict
+    from graphsiege.analysis.audit.verdict import Verdict
 
 Data = TypeVar("Data")
 AnyModel = Defender | Trained | nn.Module
@@ -165,44 +167,31 @@ def audit(
     *,
     out: str | Path,
     settings: AuditSettings | None = None,
+    attackers: Mapping[str, Attacker] | None = None,
     limits: Limits | None = None,
+    targets: Targets | None = None,
+    hide: Name | None = None,
+    metric: Metric | str = "auto",
     runs: int = 5,
     seed: int = 0,
     accelerator: str = "auto",
 ) -> Verdict:
-    """Audits `model`, a GCN by default, and writes the jobs and `report.html` into `out`."""
-    import tempfile
+    """Audits `model`, a GCN by default, and writes the jobs, `verdict.json` and `report.html` into `out`.
 
-    from graphsiege.analysis.report import write_report
-    from graphsiege.attacks.none import NoAttack
-    from graphsiege.errors import GraphsiegeError
-    from graphsiege.pipeline.job import Names
-    from graphsiege.store.manifest import save_manifest
+    `attackers`, by their names in the report, replace the audit's own.
+    """
+    from graphsiege.pipeline.audit.runner import Audit
 
-    dataset: Dataset = as_dataset(data)
-    folder, settings = Path(out), settings or AuditSettings()
-    plan = settings.plan(dataset, "model", limits, seed)
-    settings.save(folder, dataset, plan)
-    attackers = {"none": NoAttack()} | {name: attacker for name, (attacker, _) in plan.attacks.items()}
-    defenders = {plan.model: _as_defender(Gcn() if model is None else model), **plan.defenses}
-    common: dict[str, Any] = {"dataset": dataset, "runs": runs, "model_seed": seed, "accelerator": accelerator}
-    # A cache that lasts for this call, so that each attack is computed once for all models and rates.
-    with tempfile.TemporaryDirectory() as cache:
-        jobs = [
-            Job(
-                attack=Attack(attacker=attackers[attacker], rate=rate, seed=seed, limits=limits or Limits()),
-                defender=defenders[defender],
-                cache_dir=Path(cache),
-                names=Names(attacker=attacker, defender=defender),
-                config={"experiment": {"title": "Audit"}},
-                **common,
-            )
-            for attacker, rate, defender in plan.jobs()
-        ]
-        save_manifest(folder, [(Path(str(number)), job.planned_record()) for number, job in enumerate(jobs)])
-        for number, job in enumerate(jobs):
-            if (record := job.run(folder / str(number))).status == "failed":
-                raise GraphsiegeError(f"{record.attacker} against {record.defender}: {record.reason}")
-    verdict = write_report([folder], folder).verdict
+    job = Job(
+        dataset=as_dataset(data),
+        attack=Attack(attacker=NoAttack(), seed=seed, limits=limits or Limits(), targets=targets, hide=hide),
+        defender=_as_defender(Gcn() if model is None else model),
+        metric=as_metric(metric),
+        runs=runs,
+        model_seed=seed,
+        accelerator=accelerator,  # type: ignore[arg-type]
+    )
+    planned = Audit(job, settings or AuditSettings(), attackers)
+    verdict = planned.run(Path(out)).verdict
     assert verdict
-    return verdict
+    return replace(verdict, rerun=partial(planned.rerun, Path(out).resolve()))

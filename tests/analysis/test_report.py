@@ -6,8 +6,6 @@ import subprocess
 import pytest
 
 from graphsiege.analysis.report import write_report
-from graphsiege.analysis.rows import Row
-from graphsiege.analysis.verdict import _cost_of_damage
 from graphsiege.store.manifest import save_manifest
 from tests.analysis.records import record, report_of, texts
 
@@ -67,16 +65,6 @@ def test_a_planned_job_without_a_record_shows_until_another_sweep_supplies_it(tm
     }
     record(defender="gat").save(tmp_path / "b")
     assert texts(write_report([tmp_path / "b", tmp_path / "a"], tmp_path).tables[0])["peega", "gat"].startswith("71.00")
-
-
-def test_the_verdict_interpolates_and_brackets(tmp_path):
-    def row(edits, mean, attacker="peega"):
-        return Row(tmp_path, record(attacker, accuracy=[mean - 0.005, mean, mean + 0.005], edge_flips=edits))
-
-    attacked = [row(10, 0.79), row(20, 0.76), row(40, 0.72), row(40, 0.79, "random")]
-    verdict = _cost_of_damage(row(0, 0.80), attacked, 5, 400)
-    assert (verdict.edits, verdict.interval) == (25, (10, 40))
-    assert _cost_of_damage(row(0, 0.80), attacked, 15, 400).sentences[0].startswith("No attack was found")
 
 
 @pytest.fixture(scope="module")

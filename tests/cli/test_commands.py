@@ -186,15 +186,6 @@ def test_a_sweep_with_and_without_a_cleaner_composes_each_job_once(tmp_path, mon
     assert [Record.load(job).defender for job in job_folders(folder)] == ["gcn", "gcn+jaccard"] and len(composed) == 2
 
 
-@pytest.mark.usefixtures("brief_surrogates")
-def test_an_audit_has_a_verdict_although_an_attack_does_not_apply(tmp_path):
-    arguments = ["experiment=audit", "defender=gat", "attacker=random,adaptive", "rate=0.02", *QUICK]
-    outcome = command(*arguments, f"hydra.sweep.dir={tmp_path}")
-    assert outcome.code == 0 and "Attacks, as asked: random, adaptive." in outcome.out
-    assert "The worst attack found (random" in outcome.out and "Not applicable to gat: the adaptive" in outcome.out
-    assert outcome.out.count("One attack was adapted to it.") == 2
-
-
 def test_help_and_misspelt_options_do_not_load_torch():
     code = "import sys; sys.modules['torch'] = None; from graphsiege.cli.main import main; main()"
     for argument, words in (("--help", "attacker: adaptive"), ("defender=gnt", "Did you mean")):

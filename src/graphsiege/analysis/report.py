@@ -12,6 +12,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from graphsiege.analysis.audit.report import write_audit_report
+from graphsiege.analysis.audit.verdict import Verdict
 from graphsiege.analysis.figures import Drawing, draw
 from graphsiege.analysis.grid import grid_table
 from graphsiege.analysis.leaderboard import leaderboard_table
@@ -25,9 +27,9 @@ from graphsiege.analysis.tables import Table
 from graphsiege.analysis.threats import threat_table
 from graphsiege.analysis.unfinished import with_unfinished_placed
 from graphsiege.analysis.values import higher_is_better, is_shown_with_clean, value_name, with_metric
-from graphsiege.analysis.verdict import Verdict, audit_verdict
 from graphsiege.analysis.worst_case import rate_of
 from graphsiege.store.atomic import write_text
+from graphsiege.store.audit_file import AUDIT_FILE
 from graphsiege.store.manifest import load_jobs
 
 BUILDERS = {"grid": grid_table, "leaderboard": leaderboard_table, "threats": threat_table}
@@ -44,13 +46,14 @@ class Report:
     rows: list[Row]
     tables: list[Table]
     figures: list[Drawing]
-    verdict: Verdict | None
+    verdict: Verdict | None = None
 
     def console_text(self) -> str:
+        if self.verdict:
+            return self.verdict.console_text()
         if not any(row.status != "failed" for row in self.rows):
             return ""
-        verdict = ["\n".join(self.verdict.sentences)] if self.verdict else []
-        return "\n\n".join([*map(table_text, self.tables), *verdict]) + "\n\n"
+        return "\n\n".join(map(table_text, self.tables)) + "\n\n"
 
 
 def _file_name(name: str, taken: Counter[str]) -> str:
@@ -121,6 +124,10 @@ def _page(report: Report) -> str:
 def write_report(sources: Sequence[Path], folder: Path) -> Report:
     """Reads every job under `sources` and writes into `folder`."""
     rows = with_unfinished_placed([Row(*job) for source in sources for job in load_jobs(source)])
+    write_summary(folder / "summary.csv", rows)
+    if len(sources) == 1 and (sources[0] / AUDIT_FILE).exists():
+        verdict, tables, figures = write_audit_report(sources[0], rows, folder)
+        return Report("Audit", rows, tables, figures, verdict)
     # Sweeps run the highest rate first. Readers expect the clean graph, and then each attacker's rates rising.
     attackers = list(dict.fromkeys(row.fields["attacker"] for row in rows))
     shown = sorted(rows, key=lambda row: (not row.is_clean, attackers.index(row.fields["attacker"]), rate_of(row)))
@@ -130,7 +137,6 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
     if not figure_specs and len({row.fields["rate"] for row in rows if not row.is_clean} - {None}) > 1:
         figure_specs = DEFAULT_FIGURES
 
-    write_summary(folder / "summary.csv", rows)
     tables = list(build_tables(table_specs, shown))
     for table in tables:
         write_table(table, folder / "tables")
@@ -139,8 +145,6 @@ def write_report(sources: Sequence[Path], folder: Path) -> Report:
         draw(spec.replace(name=_file_name(spec.name, taken)), shown, folder / "figures") for spec in figure_specs
     )
     figures = [drawing for drawing in drawings if drawing]
-    report = Report("; ".join(titles), rows, tables, figures, audit_verdict(sources, rows, folder / "figures"))
-    for table in report.verdict.tables if report.verdict else []:
-        write_table(table, folder / "tables")
+    report = Report("; ".join(titles), rows, tables, figures)
     write_text(folder / "report.html", _page(report))
     return report

@@ -1,43 +1,56 @@
-"""The jobs of `experiment=audit`."""
+"""`experiment=audit`: the command line describes one job, and the audit varies it."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from graphsiege.cli.grids import Axes, Point, as_text, points
+from graphsiege.cli.exits import ThresholdMissed
+from graphsiege.cli.grids import Axes, Point, points
 from graphsiege.cli.startup import load_pipeline
-from graphsiege.errors import InputError
+from graphsiege.errors import GraphsiegeError, InputError
 
-_OF_THE_MODEL = ("defender", "cleaner", "tuning")
+if TYPE_CHECKING:
+    from graphsiege.analysis.report import Report
+    from graphsiege.pipeline.job import Job
 
 
-def plan_jobs(asked: Axes, job_of: Callable[[Point], Any], folder: Path) -> list[Point]:
-    """The command line describes the data, the model and the attacker's limits. It may narrow rates and attackers."""
+def run_audit(asked: Axes, job_of: Callable[[Point], Job], folder: Path) -> None:
+    """`rate` and `attacker` may be lists."""
     load_pipeline()
+    from graphsiege.cli.audit_jobs import CommandLine, is_about
+    from graphsiege.cli.tracking import track_report
     from graphsiege.pipeline.audit import AuditSettings
+    from graphsiege.pipeline.audit.runner import Audit
 
     asked = dict(asked)
     rates = asked.pop("rate.value", None)
-    attackers = [name for name in asked.pop("attacker", []) if name != "none"]
+    names = [name for name in asked.pop("attacker", []) if name != "none"]
     if swept := [key for key, values in asked.items() if len(values) > 1]:
         raise InputError(f"an audit is of one model on one graph, so {swept[0]} takes one value")
-    (base,) = points(asked)
-    tweaks = {key: value for key, value in base.items() if key.lstrip("+~").startswith("attacker.")}
-    own = {key: value for key, value in base.items() if key not in tweaks}
-    job = job_of(own | {"attacker": "none"})
-    settings = AuditSettings(**job.config["audit"] | ({"rates": rates} if rates else {}))
-    named = {name: job_of(base | {"attacker": name}).attack.attacker for name in attackers}
-    dataset = job.load()
-    plan = settings.plan(dataset, job.names.defender, job.attack.limits, job.attack.seed, named)
-    settings.save(folder, dataset, plan)
-    print(*plan.choices, sep="\n", end="\n\n", flush=True)
+    (typed,) = points(asked)
+    if not names and (tweaks := [key for key in typed if is_about(key, "attacker")]):
+        raise InputError(f"{tweaks[0]} needs attacker=NAME, since the audit would choose its attackers itself")
+    job = job_of({key: value for key, value in typed.items() if not is_about(key, "attacker")} | {"attacker": "none"})
+    named = {name: job_of(typed | {"attacker": name}) for name in names}
+    values = {key: value for key, value in job.config["audit"].items() if key != "_target_"}
+    settings = AuditSettings(**values | ({"rates": rates} if rates else {}))
+    audit = Audit(job, settings, {name: each.attack.attacker for name, each in named.items()})
+    try:
+        report = audit.run(folder, CommandLine(job, named, typed, group=folder.name))
+    finally:
+        if audit.report:
+            print(f"\n{audit.report.console_text()}The report is {folder / 'report.html'}")
+    track_report(report, job.config["logger"], folder)
+    _exit(report, job.names.defender)
 
-    shared = {key: value for key, value in own.items() if not key.lstrip("+~").startswith(_OF_THE_MODEL)}
-    models = {plan.model: own} | {
-        name: shared | {"defender": name} | {f"defender.{key}": as_text(value) for key, value in item.changed().items()}
-        for name, item in plan.defenses.items()
-    }
-    return [
-        models[defender] | {"attacker": attacker} | ({"rate.value": str(rate)} | tweaks if rate else {})
-        for attacker, rate, defender in plan.jobs()
-    ]
+
+def _exit(report: Report, model: str) -> None:
+    verdict = report.verdict
+    assert verdict
+    failed = [row.record for row in report.rows if row.status == "failed" and row.record.defender == model]
+    if failed and verdict.status != "fail":
+        raise GraphsiegeError(f"{len(failed)} of {len(report.rows)} jobs failed: {failed[0].reason}")
+    if verdict.threshold_missed:
+        raise ThresholdMissed(verdict.threshold_missed)

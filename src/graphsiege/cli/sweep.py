@@ -14,15 +14,14 @@ from typing import TYPE_CHECKING, Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from hydra.utils import get_method
 from omegaconf import DictConfig, OmegaConf
 
 from graphsiege.analysis.specs import Views
 from graphsiege.cli.arguments import is_left_unset
+from graphsiege.cli.audit import run_audit
 from graphsiege.cli.composed import ComposedOnce
 from graphsiege.cli.config import build_job, complete, names_of
 from graphsiege.cli.effects import BUDGET_KEYS, own_budget, refuse_idle
-from graphsiege.cli.exits import ThresholdMissed
 from graphsiege.cli.grids import Axes, Point, expand
 from graphsiege.cli.launchers import launch
 from graphsiege.cli.task import SweepTask, save_failure, unbuilt_record
@@ -60,13 +59,13 @@ class Sweep:
 
     def run(self, arguments: list[str]) -> None:
         asked = self._axes(arguments)
+        if "audit" in self.config:
+            run_audit(asked, self.job, self.folder)
+            return
         experiment: Any = OmegaConf.to_container(self.config.experiment)
         # A mistake in a table or figure should not wait until all jobs have run.
         Views(tables=experiment["tables"], figures=experiment["figures"])
-        if experiment.get("planner"):
-            points, slow = get_method(experiment["planner"])(asked, self.job, self.folder), list[Point]()
-        else:
-            points, slow = expand(experiment, asked)
+        points, slow = expand(experiment, asked)
         # Making every job first finds a misspelt or useless setting before any of them starts.
         planned = self._plan(points)
         self._check(planned, asked)
@@ -174,8 +173,6 @@ class Sweep:
         if failures:
             reasons = "\n".join(f"{count} of {len(ran)} jobs failed: {why}" for why, count in failures.items())
             raise GraphsiegeError(reasons)
-        if report.verdict and report.verdict.threshold_missed:
-            raise ThresholdMissed(report.verdict.threshold_missed)
 
 
 def _report(folder: Path) -> Report:

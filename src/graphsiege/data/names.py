@@ -17,6 +17,15 @@ def class_names(dataset: Dataset) -> list[str]:
     return list(dataset.class_names or map(str, range(dataset.num_classes)))
 
 
+def find_class(dataset: Dataset, name: Name, setting: str) -> int:
+    """Letter case counts only where it tells classes apart. `setting` is where the user gave the name."""
+    names, wanted = class_names(dataset), str(name)
+    matches = [each for each in names if each == wanted] or [n for n in names if n.casefold() == wanted.casefold()]
+    if len(matches) != 1:
+        raise InputError(f"{setting}={wanted} names no class; the classes are {', '.join(names[:20])}")
+    return names.index(matches[0])
+
+
 def _from_file(dataset: Dataset, path: Path, count: int) -> list[int]:
     import pyarrow as pa
 

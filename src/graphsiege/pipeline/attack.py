@@ -15,7 +15,7 @@ from graphsiege.attacks.check import checked_apply
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.threat import Mode
 from graphsiege.attacks.victim import Victim
-from graphsiege.data.names import Name, class_names
+from graphsiege.data.names import Name, find_class
 from graphsiege.errors import GraphsiegeError, InputError, NotApplicable
 from graphsiege.graph.changes import Changes
 from graphsiege.graph.constraints import Constraints
@@ -71,13 +71,7 @@ class Attack(Settings):
         return self.mode or ("evasion" if trained else self.attacker.default_mode)
 
     def hidden_class(self, dataset: Dataset) -> int | None:
-        if self.hide is None:
-            return None
-        names, wanted = class_names(dataset), str(self.hide)
-        matches = [name for name in names if name == wanted] or [n for n in names if n.casefold() == wanted.casefold()]
-        if len(matches) != 1:
-            raise InputError(f"goal.hide={wanted} names no class; the classes are {', '.join(names[:20])}")
-        return names.index(matches[0])
+        return None if self.hide is None else find_class(dataset, self.hide, "goal.hide")
 
     def plan(
         self, dataset: Dataset, victim: Victim | None = None, metric: Metric | None = None, data_dir: Path | None = None

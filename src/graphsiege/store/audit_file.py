@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,14 @@ class AuditFile:
     edges: np.ndarray
     labels: np.ndarray
     train: np.ndarray
+    directed: bool = False
+    threats: dict[str, list[str]] = field(default_factory=dict)
+    """The attackers that were to test each threat. Empty: those of the records."""
+    untested: dict[str, str] = field(default_factory=dict)
+    """Why a threat was left out."""
+    compared_at: int | None = None
+    """The budget at which the defenses met the attackers. None: the largest that was run."""
+    finished: bool = True
 
     def save(self, folder: Path) -> None:
         text = {name: value for name, value in vars(self).items() if name not in _ARRAYS}

@@ -6,16 +6,18 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
 
-def _open_groups() -> DictConfig:
+def _open_groups(*names: str) -> DictConfig:
     """Groups that take names which their YAML file does not list. Their class checks the names instead."""
-    groups = OmegaConf.create({"dataset": {}, "attacker": {}, "defender": {}, "metric": {}, "targets": {}})
+    groups = OmegaConf.create({name: {} for name in names})
     for group in groups.values():
         OmegaConf.set_struct(group, False)
     return groups
 
 
-# conf/config.yaml starts from this, since a YAML file cannot say that a group is open.
-ConfigStore.instance().store(name="graphsiege_open_groups", node=_open_groups())
+# conf/config.yaml and the audit's experiment start from these, since a YAML file cannot say that a group is open.
+_METHODS = _open_groups("dataset", "attacker", "defender", "metric", "targets")
+ConfigStore.instance().store(name="graphsiege_open_groups", node=_METHODS)
+ConfigStore.instance().store(name="graphsiege_open_audit", node=_open_groups("audit"))
 
 
 class ExperimentSweeper(Sweeper):

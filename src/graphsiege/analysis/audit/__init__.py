@@ -1,0 +1,1 @@
+"""From an audit's records to its verdict, in words, as JSON and as a page."""

@@ -1,0 +1,88 @@
+"""From an audit's folder to `verdict.json`, its tables and figures, and its two pages."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from graphsiege.analysis.audit.curves import draw_curves
+from graphsiege.analysis.audit.fragile import FragileNode, fragile_nodes
+from graphsiege.analysis.audit.results import Results
+from graphsiege.analysis.audit.threats import THREATS
+from graphsiege.analysis.audit.trials import trials_of
+from graphsiege.analysis.audit.verdict import VERDICT_FILE, Verdict
+from graphsiege.analysis.audit.wording import CAVEAT, Wording, counted, percent
+from graphsiege.analysis.cells import Cell
+from graphsiege.analysis.figures import Drawing
+from graphsiege.analysis.rows import Row
+from graphsiege.analysis.table_files import write_table
+from graphsiege.analysis.tables import Table
+from graphsiege.store.atomic import write_text
+from graphsiege.store.audit_file import AuditFile
+
+PAGE, PAGE_WITHOUT_IDS = "report.html", "report_without_ids.html"
+
+
+def write_audit_report(source: Path, rows: list[Row], folder: Path) -> tuple[Verdict, list[Table], list[Drawing]]:
+    """`rows` are the jobs of the audit in `source`. It writes into `folder`."""
+    results = Results(AuditFile.load(source), trials_of(rows))
+    verdict, wording, fragile = Verdict.of(results), Wording(results), fragile_nodes(results)
+    write_text(folder / VERDICT_FILE, json.dumps(verdict.to_json(), indent=1) + "\n")
+    recall, defenses = _recall_table(results), _defense_table(results, wording.metric)
+    tables = [recall, defenses, _fragile_table(fragile)]
+    for table in tables:
+        write_table(table, folder / "tables")
+    figures = draw_curves(results, wording.metric, folder / "figures")
+    parts = {"results": results, "wording": wording, "fragile": fragile, "figures": figures}
+    for name, with_ids in ((PAGE, True), (PAGE_WITHOUT_IDS, False)):
+        write_text(folder / name, _page(**parts, recall=recall, defenses=defenses, with_ids=with_ids))
+    return verdict, tables, figures
+
+
+def _page(**parts: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("graphsiege.analysis.audit", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    environment.filters |= {"percent": percent, "counted": counted}
+    template = environment.get_template("page.html.j2")
+    return template.render(**parts, threats=THREATS, caveat=CAVEAT, page_without_ids=PAGE_WITHOUT_IDS)
+
+
+def _table(name: str, title: str, header: list[str], lines: dict[str, list[str]], remark: str = "") -> Table:
+    body = {label: [Cell.words(text) for text in texts] for label, texts in lines.items()}
+    return Table(name, title, header[0], header[1:], body, remark)
+
+
+def _recall_table(results: Results) -> Table:
+    columns = {"clean": results.clean} if results.clean else {}
+    columns |= {f"worst {finding.threat}": finding.worst() for finding in results.findings}
+    lines = {}
+    for name in results.audit.class_names if columns else []:
+        recalls = (trial.recall(name) for trial in columns.values())
+        lines[name] = ["no test nodes" if recall is None else percent(recall) for recall in recalls]
+    return _table("recall", f"The recall of each class by {results.audit.model}", ["class", *columns], lines)
+
+
+def _defense_table(results: Results, metric: str) -> Table:
+    lines = {}
+    if results.findings and results.clean:
+        worst = min((finding.worst(results.compared_at) for finding in results.findings), key=lambda t: t.merit)
+        lines[results.audit.model] = [percent(results.clean.score), percent(worst.score), "the audited model"]
+    for remedy in results.remedies:
+        outcome = "recommended" if remedy is results.recommended else "better too"
+        outcome = remedy.objection or (outcome if results.cheapest else "not needed")
+        attacked = any(finding.done for finding in remedy.findings)
+        lines[remedy.name] = [percent(remedy.clean.score), percent(remedy.worst.score) if attacked else "", outcome]
+    header = ["model", "clean", f"worst case at {results.compared_at:,}", "outcome"]
+    remark = f"In {metric}. A defense meets no further attack once it is out, so its worst case may be lower."
+    return _table("defenses", "The defenses", header, lines, remark)
+
+
+def _fragile_table(fragile: list[FragileNode]) -> Table:
+    lines = {
+        node.name: [node.prediction, str(node.neighbours), "; ".join(node.edits), node.trial.number] for node in fragile
+    }
+    return _table("fragile_nodes", "The most fragile nodes", ["node", "class", "neighbours", "edits", "job"], lines)

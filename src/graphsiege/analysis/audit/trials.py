@@ -1,0 +1,119 @@
+"""An audit's jobs, each with its part in the audit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean, variance
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from graphsiege.analysis.rows import Row
+from graphsiege.numerics.archive import open_npz
+from graphsiege.store.record import Record
+
+Kind = Literal["clean", "search", "trimmed", "replayed", "node_costs"]
+
+
+class Step(BaseModel):
+    """The key `audit` of a record."""
+
+    kind: Kind
+    """`trimmed` is the best edits of a larger attack, and `replayed` an attack on the audited model."""
+    threat: str | None = None
+    attacker: str | None = None
+    """Who found the edits."""
+    budget: int = 0
+    """What that attacker was allowed, or what was kept of it."""
+    command: str | None = None
+    """What runs the job again."""
+    doubts: list[str] = []
+    """Signs that the attack may flatter the model."""
+    beats_guessing: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    folder: Path
+    record: Record
+    step: Step
+    on_targets: bool = False
+    """Whether the audit is about chosen nodes, on which it then scores every job."""
+
+    @property
+    def number(self) -> str:
+        return self.folder.name
+
+    @property
+    def model(self) -> str:
+        return self.record.defender
+
+    @property
+    def is_done(self) -> bool:
+        return self.record.status == "ok"
+
+    @cached_property
+    def edits(self) -> int:
+        """What was spent, in the unit of its budget."""
+        record = self.record
+        if self.step.threat == "shift":
+            return len(np.unique(self.array("flips.npz", "features")[:, 0]))
+        return (record.edge_flips or 0) + (record.feature_flips or 0) + record.label_flips
+
+    @property
+    def scores(self) -> list[float]:
+        return self.record.statistics["target_accuracy"] if self.on_targets else self.record.test_score
+
+    @property
+    def score(self) -> float:
+        return fmean(self.scores)
+
+    @property
+    def merit(self) -> float:
+        """The score, with the sign that makes higher better."""
+        return self.score if self.on_targets or self.record.higher_is_better else -self.score
+
+    @property
+    def run_variance(self) -> float:
+        """Of the mean score, as far as the runs show it."""
+        scores = self.scores
+        if len(scores) < 2:
+            return 0.0
+        # Runs that share something random are worth no more than one.
+        return variance(scores) / (len(scores) if self.record.independent_runs else 1)
+
+    @property
+    def guess(self) -> float:
+        """What giving every test node the commonest class scores."""
+        statistics = self.record.statistics
+        return statistics.get("majority_score", statistics["majority_accuracy"])
+
+    def recall(self, class_name: str) -> float | None:
+        """On the test nodes."""
+        statistics = self.record.statistics
+        return statistics["recall"][statistics["class_names"].index(class_name)]
+
+    def array(self, file: str, name: str) -> np.ndarray:
+        with open_npz(self.folder / file) as arrays:
+            return arrays[name]
+
+
+def trials_of(rows: list[Row]) -> list[Trial]:
+    """Those that have ended, in whatever way."""
+    ended = [(row.folder, row.record, _step(row)) for row in rows if row.folder]
+    on_targets = any(record.targets for _, record, step in ended if step.kind == "clean")
+    return [Trial(folder, record, step, on_targets) for folder, record, step in ended]
+
+
+def _step(row: Row) -> Step:
+    record = row.record
+    if stored := getattr(record, "audit", None):
+        return Step(**stored)
+    # A record without the key says enough by itself.
+    if not row.is_clean:
+        return Step(kind="search", threat=record.mode, attacker=record.attacker, budget=record.budget or 0)
+    is_better = record.status == "ok" and fmean(record.test_accuracy) > record.statistics["majority_accuracy"]
+    return Step(kind="clean", beats_guessing=is_better)
