@@ -1,0 +1,129 @@
+"""The rules of the verdict, on records that are written here and not measured."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from graphsiege.analysis.audit.finding import Finding
+from graphsiege.analysis.audit.results import Results
+from graphsiege.analysis.audit.trials import Step, Trial
+from graphsiege.analysis.audit.verdict import Verdict
+from graphsiege.pipeline.audit.budgets import Budgets
+from graphsiege.store.audit_file import AuditFile
+from graphsiege.store.record import Record
+
+
+def job(budget, *scores, model="gcn", recall=1.0, record=None, **step):
+    """A budget of 0 is the clean job."""
+    statistics = {"majority_accuracy": 0.5, "test_nodes": 2000, "class_names": ["fraud"], "recall": [recall]}
+    fields = {"status": "ok", "dataset": "graph", "attacker": "auto", "defender": model, "mode": "evasion"}
+    fields |= {"metric": "accuracy", "test_score": scores, "edge_flips": budget, "statistics": statistics}
+    fields |= {"threat": {"victim": "weights"}} | (record or {})
+    kind = {"kind": "search", "attacker": "auto"} if budget else {"kind": "clean"}
+    return Trial(Path(f"{model}{budget}"), Record(**fields), Step(**kind | step, threat="evasion", budget=budget))
+
+
+def verdict_of(*trials, min_edits=None, attackers=("auto",), **more):
+    nothing = np.zeros((0, 2))
+    threats = {"evasion": list(attackers)}
+    audit = AuditFile("gcn", "edge_free", 5, min_edits, [], [], [], nothing, nothing, nothing, threats=threats, **more)
+    return Verdict.of(Results(audit, list(trials)))
+
+
+def test_the_edits_are_those_of_a_job_and_never_interpolated():
+    verdict = verdict_of(job(0, 0.8), job(10, 0.79), job(20, 0.76), job(40, 0.72))
+    assert (verdict.status, verdict.edits, verdict.interval) == ("measured", 40, (20, 40))
+    assert verdict.sentences[0] == "40 edits were found to cost 5 points of accuracy, by evasion."
+
+
+def test_a_loss_of_exactly_the_points_counts():
+    assert verdict_of(job(0, 0.85), job(10, 0.8)).edits == 10
+
+
+def test_the_curve_is_the_envelope_over_smaller_budgets():
+    verdict = verdict_of(job(0, 0.8), job(5, 0.81), job(50, 0.338), job(100, 0.399))
+    assert verdict.threats["evasion"]["curve"] == [[0, 0.8], [5, 0.8], [50, 0.338], [100, 0.338]]
+
+
+@pytest.mark.parametrize(
+    ("attacks", "status"),
+    [
+        # A line from zero to this run crosses 5 points at 115 edits, which shows nothing about 100.
+        ([job(230, 0.7)], "undecided"),
+        ([job(230, 0.7), job(50, 0.79)], "undecided"),
+        ([job(230, 0.7), job(100, 0.76)], "pass"),
+        ([job(230, 0.7), job(100, 0.76), job(88, 0.75, kind="trimmed")], "fail"),
+        ([job(100, 0.75)], "undecided"),
+        ([job(100, 0.75), job(99, 0.76)], "pass"),
+        ([job(100, 0.76, doubts=["its scores are random"])], "undecided"),
+        ([job(100, 0.73, 0.76, 0.79)], "undecided"),
+        ([job(100, 0.78, 0.785, 0.79)], "pass"),
+        ([job(100, 0.8), job(200, record={"status": "failed", "reason": "out of memory"})], "undecided"),
+        ([job(100, record={"status": "not_applicable", "reason": "directed"})], "undecided"),
+        ([job(50, 0.7), job(100, record={"status": "failed", "reason": "out of memory"})], "fail"),
+    ],
+)
+def test_a_pass_needs_a_sound_run_at_the_threshold(attacks, status):
+    verdict = verdict_of(job(0, 0.8), *attacks, min_edits=100)
+    assert verdict.status == status
+    assert (verdict.threshold_missed is None) == (status == "pass")
+    assert (verdict.reason is not None) == (status == "undecided")
+
+
+def test_every_attacker_must_have_run_and_the_audit_have_ended():
+    jobs = job(0, 0.8), job(100, 0.79)
+    assert "peega has no run" in verdict_of(*jobs, min_edits=100, attackers=["auto", "peega"]).reason
+    assert verdict_of(*jobs, min_edits=100, finished=False).reason == "the audit was interrupted"
+
+
+def test_a_metric_that_misses_the_loss_of_the_hidden_class_gives_no_pass():
+    hiding = {"hidden_class": "fraud"}
+    verdict = verdict_of(job(0, 0.99, record=hiding), job(200, 0.96, recall=0.0, record=hiding), min_edits=200)
+    assert verdict.status == "undecided" and "misses most of the class fraud" in verdict.reason
+
+
+def test_one_run_claims_nothing_about_noise_and_every_other_threat_is_named():
+    verdict = verdict_of(job(0, 0.8), job(20, 0.78), job(40, 0.7))
+    text = " ".join(verdict.sentences)
+    assert "noise" not in text
+    for threat in ("injection", "poisoning", "shift", "label_flip"):
+        assert f"Not tested: {threat}" in text and list(verdict.threats[threat]) == ["reason"]
+
+
+@pytest.mark.parametrize(
+    ("defense", "objection"),
+    [
+        ([job(0, 0.77, model="rung"), job(40, 0.72, model="rung")], None),
+        ([job(0, 0.77, model="rung"), job(40, 0.61, model="rung")], "not clearly better"),
+        ([job(0, 0.77, model="rung"), job(40, 0.55, model="rung")], "no better in its worst"),
+        ([job(0, 0.77, model="rung"), job(20, 0.76, model="rung")], "not attacked as hard"),
+        ([job(0, 0.77, model="rung"), job(40, 0.76, model="rung", attacker="random")], "not attacked as hard"),
+        ([job(0, 0.77, model="rung"), job(40, 0.76, model="rung", doubts=["it is odd"])], "may flatter it"),
+        ([job(0, 0.77, model="rung"), job(40, model="rung", record={"status": "failed"})], "gave no result"),
+        ([job(0, 0.93, model="rung", beats_guessing=False), job(40, 0.93, model="rung")], "no better than guessing"),
+    ],
+)
+def test_a_defense_must_be_better_under_the_same_attack(defense, objection):
+    verdict = verdict_of(job(0, 0.8), job(40, 0.6), *defense)
+    text = " ".join(verdict.sentences)
+    if objection is None:
+        assert verdict.recommendation == {"name": "rung", "clean": 0.77, "worst": 0.72, "budget": 40, "objection": None}
+        assert "it keeps 72.0% accuracy" in text and "which is 3.0 points less" in text
+    else:
+        assert verdict.recommendation is None and objection in verdict.defenses["rung"]["objection"]
+        assert "None of the defenses that were tried helps (rung)" in text
+
+
+@pytest.mark.parametrize("needed", [1, 7, 60, 333, 4000])
+@pytest.mark.parametrize("power", [0.5, 1, 1.5])
+def test_the_search_closes_in_on_the_budget(needed, power):
+    budgets, attacks = Budgets((), first=200, top=5000, refinements=6), []
+
+    def finding():
+        return Finding("evasion", job(0, 0.9), attacks, 5)
+
+    while budget := budgets.larger(finding()) or budgets.smaller(finding()):
+        attacks.append(job(budget, 0.9 - min(0.9, 0.05 * (budget / needed) ** power)))
+    assert finding().withstood < needed <= finding().cheapest.edits <= 1.2 * needed
+    assert len(attacks) <= 7
