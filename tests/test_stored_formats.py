@@ -34,7 +34,7 @@ def test_every_key_of_every_record_is_kept():
 
 @pytest.mark.parametrize(
     ("name", "figures"),
-    [("job", ["80.92 ± 6.51"]), ("sweep", ["88.82 ± 0.93", "79.61", "71.71 ± 4.65"]), ("audit", ["89.47", "82.89"])],
+    [("job", ["80.92 ± 6.51"]), ("sweep", ["88.82 ± 0.93", "79.61", "71.71 ± 4.65"]), ("audit", ["89.5%", "82.9%"])],
 )
 def test_reports_show_the_stored_figures(stored, name, figures):
     outcome = command(name, entry=report.main)

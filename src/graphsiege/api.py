@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -194,4 +193,4 @@ def audit(
     planned = Audit(job, settings or AuditSettings(), attackers)
     verdict = planned.run(Path(out)).verdict
     assert verdict
-    return replace(verdict, rerun=partial(planned.rerun, Path(out).resolve()))
+    return replace(verdict, rerun=planned.rerun)

@@ -14,14 +14,17 @@ from graphsiege.store.audit_file import AuditFile
 from graphsiege.store.record import Record
 
 
-def job(budget, *scores, model="gcn", recall=1.0, record=None, **step):
+def job(budget, *scores, model="gcn", recall=1.0, record=None, doubts=(), beats_guessing=True, **step):
     """A budget of 0 is the clean job."""
     statistics = {"majority_accuracy": 0.5, "test_nodes": 2000, "class_names": ["fraud"], "recall": [recall]}
     fields = {"status": "ok", "dataset": "graph", "attacker": "auto", "defender": model, "mode": "evasion"}
     fields |= {"metric": "accuracy", "test_score": scores, "edge_flips": budget, "statistics": statistics}
-    fields |= {"threat": {"victim": "weights"}} | (record or {})
+    fields |= {"budget": budget, "threat": {"victim": "weights"}, "attack_details": {"warnings": doubts}} | (
+        record or {}
+    )
     kind = {"kind": "search", "attacker": "auto"} if budget else {"kind": "clean"}
-    return Trial(Path(f"{model}{budget}"), Record(**fields), Step(**kind | step, threat="evasion", budget=budget))
+    step = Step(**kind | step, threat="evasion")
+    return Trial(Path(f"{model}{budget}"), Record(**fields), step, beats_guessing=beats_guessing)
 
 
 def verdict_of(*trials, min_edits=None, attackers=("auto",), **more):

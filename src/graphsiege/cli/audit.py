@@ -6,9 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from graphsiege.cli.effects import refuse_idle
 from graphsiege.cli.exits import ThresholdMissed
 from graphsiege.cli.grids import Axes, Point, points
 from graphsiege.cli.startup import load_pipeline
+from graphsiege.cli.tracking import track_report
 from graphsiege.errors import GraphsiegeError, InputError
 
 if TYPE_CHECKING:
@@ -20,30 +22,41 @@ def run_audit(asked: Axes, job_of: Callable[[Point], Job], folder: Path) -> None
     """`rate` and `attacker` may be lists."""
     load_pipeline()
     from graphsiege.cli.audit_jobs import CommandLine, is_about
-    from graphsiege.cli.tracking import track_report
     from graphsiege.pipeline.audit import AuditSettings
     from graphsiege.pipeline.audit.runner import Audit
 
     asked = dict(asked)
     rates = asked.pop("rate.value", None)
     names = [name for name in asked.pop("attacker", []) if name != "none"]
-    if swept := [key for key, values in asked.items() if len(values) > 1]:
-        raise InputError(f"an audit is of one model on one graph, so {swept[0]} takes one value")
-    (typed,) = points(asked)
+    typed = _one_point(asked)
     if not names and (tweaks := [key for key in typed if is_about(key, "attacker")]):
         raise InputError(f"{tweaks[0]} needs attacker=NAME, since the audit would choose its attackers itself")
     job = job_of({key: value for key, value in typed.items() if not is_about(key, "attacker")} | {"attacker": "none"})
     named = {name: job_of(typed | {"attacker": name}) for name in names}
+    refuse_idle(asked, [job, *named.values()])
     values = {key: value for key, value in job.config["audit"].items() if key != "_target_"}
     settings = AuditSettings(**values | ({"rates": rates} if rates else {}))
     audit = Audit(job, settings, {name: each.attack.attacker for name, each in named.items()})
     try:
         report = audit.run(folder, CommandLine(job, named, typed, group=folder.name))
     finally:
-        if audit.report:
-            print(f"\n{audit.report.console_text()}The report is {folder / 'report.html'}")
-    track_report(report, job.config["logger"], folder)
+        if audit.report and audit.folder.exists():
+            cached = sum(row.record.job_cached for row in audit.report.rows)
+            print(f"{cached} of {len(audit.report.rows)} jobs came from the cache.\n")
+            print(f"{audit.report.console_text()}The report is {audit.folder / 'report.html'}")
+    if audit.folder == folder:
+        track_report(report, job.config["logger"], folder)
     _exit(report, job.names.defender)
+
+
+def _one_point(asked: Axes) -> Point:
+    if swept := [key for key, values in asked.items() if len(values) > 1]:
+        raise InputError(f"an audit is of one model on one graph, so {swept[0]} takes one value")
+    (typed,) = points(asked)
+    # Each job follows from the last, so there is one process, which uses all cores by itself.
+    if typed.pop("launcher", None) == "slurm":
+        raise InputError("an audit is one process; leave out launcher=slurm, and start it with srun or sbatch")
+    return typed
 
 
 def _exit(report: Report, model: str) -> None:

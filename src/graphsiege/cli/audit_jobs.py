@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.attacks.victim import Victim
 from graphsiege.cli.defaults import with_defaults
 from graphsiege.cli.grids import Point
@@ -14,11 +15,12 @@ from graphsiege.cli.tracking import tracked
 from graphsiege.pipeline.audit.bench import Entrance
 from graphsiege.pipeline.job import Job
 from graphsiege.settings import Settings
+from graphsiege.store.folder import published
 from graphsiege.store.record import Record
 
 Config = dict[str, Any]
 # A setting of one of these parts is the audit's own, and means nothing to a single job.
-OF_THE_AUDIT = ("experiment", "audit", "launcher")
+OF_THE_AUDIT = ("experiment", "audit")
 OF_THE_MODEL = ("defender", "cleaner", "tuning")
 # What Hydra reads as text without quotes.
 _PLAIN = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_/][\w/.-]*", re.IGNORECASE | re.ASCII)
@@ -38,7 +40,7 @@ class CommandLine(Entrance):
     group: str
 
     def run(self, job: Job, folder: Path, victim: Victim) -> Record:
-        return tracked(lambda logger: job.run(folder, logger, victim), job.planned_record(), folder, self.group)
+        return tracked(job, folder, self.group, victim)
 
     def described(self, job: Job, number: int) -> tuple[Job, str]:
         config = dict(self.base.config)
@@ -57,6 +59,8 @@ class CommandLine(Entrance):
         if name in self.named and attacker == self.named[name].attack.attacker:
             config["attacker"], typed["attacker"] = self.named[name].config["attacker"], name
             return {}
+        if isinstance(attacker, Precomputed):
+            attacker = attacker.replace(path=published(attacker.path))
         return _choose("attacker", name, attacker, config, typed)
 
     def _defender(self, job: Job, config: Config, typed: Point) -> Config:

@@ -37,6 +37,8 @@ class AuditFile:
     """Why a threat was left out."""
     compared_at: int | None = None
     """The budget at which the defenses met the attackers. None: the largest that was run."""
+    guessing: list[str] | None = None
+    """The clean jobs whose model is no better than guessing. None: those that the majority class matches."""
     finished: bool = True
 
     def save(self, folder: Path) -> None:

@@ -65,7 +65,7 @@ class Finding:
     def withstood(self) -> int:
         """The largest budget below that, on which every search fell short. 0 if none was run."""
         limit = self.cheapest.edits if self.cheapest else float("inf")
-        return max((trial.step.budget for trial in self.searches if trial.step.budget < limit), default=0)
+        return max((trial.budget for trial in self.searches if trial.budget < limit), default=0)
 
     def worst(self, budget: float = float("inf")) -> Trial:
         """An attack with fewer edits counts at a larger budget too, and so does none at all."""
@@ -75,9 +75,9 @@ class Finding:
     @property
     def curve(self) -> list[tuple[int, float]]:
         """The worst score at each number of edits that was allowed or spent."""
-        amounts = {0, *(trial.edits for trial in self.done), *(trial.step.budget for trial in self.done)}
+        amounts = {0, *(trial.edits for trial in self.done), *(trial.budget for trial in self.done)}
         return [(amount, self.worst(amount).score) for amount in sorted(amounts)]
 
     def at(self, budget: int) -> list[Trial]:
         """The searches with this budget, finished or not."""
-        return [trial for trial in self.attacks if trial.step.kind != "trimmed" and trial.step.budget == budget]
+        return [trial for trial in self.attacks if trial.step.kind != "trimmed" and trial.budget == budget]

@@ -66,7 +66,7 @@ class Remedy:
         """Why it is out, whatever further attacks would find."""
         worst, to_beat = self.worst, self.to_beat
         attacks = [trial for finding in self.findings for trial in finding.attacks]
-        if not all(finding.clean.step.beats_guessing for finding in self.findings):
+        if not all(finding.clean.beats_guessing for finding in self.findings):
             return "it is no better than guessing on clean data"
         if to_beat is None:
             return "the audited model has no result to compare it with"
@@ -78,7 +78,7 @@ class Remedy:
             return "its worst case is no better than guessing"
         if failed := [trial for trial in attacks if not trial.is_done]:
             return f"{failed[0].step.attacker} gave no result against it"
-        if doubts := [doubt for trial in attacks for doubt in trial.step.doubts]:
+        if doubts := [doubt for trial in attacks for doubt in trial.doubts]:
             return f"its result may flatter it, since {doubts[0]}"
         return None
 

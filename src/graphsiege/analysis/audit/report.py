@@ -27,7 +27,8 @@ PAGE, PAGE_WITHOUT_IDS = "report.html", "report_without_ids.html"
 
 def write_audit_report(source: Path, rows: list[Row], folder: Path) -> tuple[Verdict, list[Table], list[Drawing]]:
     """`rows` are the jobs of the audit in `source`. It writes into `folder`."""
-    results = Results(AuditFile.load(source), trials_of(rows))
+    audit = AuditFile.load(source)
+    results = Results(audit, trials_of(rows, audit))
     verdict, wording, fragile = Verdict.of(results), Wording(results), fragile_nodes(results)
     write_text(folder / VERDICT_FILE, json.dumps(verdict.to_json(), indent=1) + "\n")
     recall, defenses = _recall_table(results), _defense_table(results, wording.metric)

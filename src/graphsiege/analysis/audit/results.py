@@ -73,13 +73,13 @@ class Results:
         own = [trial for trial in self.trials if trial.model == self.audit.model and trial.step.threat == threat]
         if failed := [trial for trial in (clean, *own) if trial and not trial.is_done]:
             return _failure(failed[0])
-        if clean and not clean.step.beats_guessing:
+        if clean and not clean.beats_guessing:
             return "the model is no better than guessing"
         return "the audit stopped before it"
 
     @cached_property
     def compared_at(self) -> int:
-        budgets = (trial.step.budget for finding in self.findings for trial in finding.searches)
+        budgets = (trial.budget for finding in self.findings for trial in finding.searches)
         return self.audit.compared_at or max(budgets, default=0)
 
     @cached_property
@@ -111,7 +111,7 @@ class Results:
 
     def _useless(self) -> str | None:
         own = [trial for trial in self.trials if trial.model == self.audit.model and trial.step.kind == "clean"]
-        if own and all(trial.is_done and not trial.step.beats_guessing for trial in own):
+        if own and all(trial.is_done and not trial.beats_guessing for trial in own):
             return "the model is no better than guessing, so its standing up to attacks would mean nothing"
         return None
 
@@ -134,13 +134,13 @@ class Results:
                 yield from self._blindness(finding)
 
     def _gaps_at_threshold(self, finding: Finding, threshold: int) -> Iterator[str]:
-        short = [t for t in finding.searches if t.step.budget >= threshold - 1 and not finding.costs_points(t)]
+        short = [t for t in finding.searches if t.budget >= threshold - 1 and not finding.costs_points(t)]
         for attacker in self.planned[finding.threat]:
             own = [trial for trial in short if trial.step.attacker == attacker]
             if not own:
                 yield f"{attacker} has no run with a budget of {threshold:,} that shows the model to withstand it"
                 continue
-            nearest = min(own, key=lambda trial: trial.step.budget)
+            nearest = min(own, key=lambda trial: trial.budget)
             yield from _doubts([nearest])
             error = 100 * (nearest.run_variance + finding.clean.run_variance) ** 0.5
             if finding.loss(nearest) + 2 * error > finding.points:
@@ -165,4 +165,4 @@ def _failure(trial: Trial) -> str:
 
 def _doubts(trials: list[Trial]) -> Iterator[str]:
     for trial in trials:
-        yield from (f"{trial.step.threat} may flatter the model, since {doubt}" for doubt in trial.step.doubts)
+        yield from (f"{trial.step.threat} may flatter the model, since {doubt}" for doubt in trial.doubts)

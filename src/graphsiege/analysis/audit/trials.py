@@ -13,26 +13,25 @@ from pydantic import BaseModel
 
 from graphsiege.analysis.rows import Row
 from graphsiege.numerics.archive import open_npz
+from graphsiege.store.audit_file import AuditFile
 from graphsiege.store.record import Record
 
+STEP_KEY = "audit_step"
 Kind = Literal["clean", "search", "trimmed", "replayed", "node_costs"]
 
 
 class Step(BaseModel):
-    """The key `audit` of a record."""
+    """The key `audit_step` of a record's config."""
 
     kind: Kind
     """`trimmed` is the best edits of a larger attack, and `replayed` an attack on the audited model."""
     threat: str | None = None
     attacker: str | None = None
     """Who found the edits."""
-    budget: int = 0
-    """What that attacker was allowed, or what was kept of it."""
+    budget: int | None = None
+    """What a replayed attack was allowed. Other jobs' records say it themselves."""
     command: str | None = None
     """What runs the job again."""
-    doubts: list[str] = []
-    """Signs that the attack may flatter the model."""
-    beats_guessing: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,7 @@ class Trial:
     step: Step
     on_targets: bool = False
     """Whether the audit is about chosen nodes, on which it then scores every job."""
+    beats_guessing: bool = True
 
     @property
     def number(self) -> str:
@@ -54,6 +54,17 @@ class Trial:
     @property
     def is_done(self) -> bool:
         return self.record.status == "ok"
+
+    @property
+    def budget(self) -> int:
+        if self.step.kind in ("clean", "node_costs"):
+            return 0
+        return self.step.budget or self.record.budget or 0
+
+    @property
+    def doubts(self) -> list[str]:
+        """Signs that the attack may flatter the model."""
+        return self.record.attack_details.get("warnings", [])
 
     @cached_property
     def edits(self) -> int:
@@ -101,19 +112,25 @@ class Trial:
             return arrays[name]
 
 
-def trials_of(rows: list[Row]) -> list[Trial]:
+def trials_of(rows: list[Row], audit: AuditFile) -> list[Trial]:
     """Those that have ended, in whatever way."""
     ended = [(row.folder, row.record, _step(row)) for row in rows if row.folder]
     on_targets = any(record.targets for _, record, step in ended if step.kind == "clean")
-    return [Trial(folder, record, step, on_targets) for folder, record, step in ended]
+    return [
+        Trial(folder, record, step, on_targets, _beats_guessing(folder, record, audit))
+        for folder, record, step in ended
+    ]
 
 
 def _step(row: Row) -> Step:
     record = row.record
-    if stored := getattr(record, "audit", None):
-        return Step(**stored)
+    if STEP_KEY in record.config:
+        return Step(**record.config[STEP_KEY])
     # A record without the key says enough by itself.
-    if not row.is_clean:
-        return Step(kind="search", threat=record.mode, attacker=record.attacker, budget=record.budget or 0)
-    is_better = record.status == "ok" and fmean(record.test_accuracy) > record.statistics["majority_accuracy"]
-    return Step(kind="clean", beats_guessing=is_better)
+    return Step(kind="clean") if row.is_clean else Step(kind="search", threat=record.mode, attacker=record.attacker)
+
+
+def _beats_guessing(folder: Path, record: Record, audit: AuditFile) -> bool:
+    if audit.guessing is not None:
+        return folder.name not in audit.guessing
+    return record.status == "ok" and fmean(record.test_accuracy) > record.statistics["majority_accuracy"]

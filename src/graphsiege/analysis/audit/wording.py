@@ -57,7 +57,7 @@ class Wording:
             return "no attack, test nodes unseen in training" if trial.record.inductive else "no attack"
         if step.kind == "node_costs":
             return "no attack, and the cost of each node"
-        budget = counted(step.budget, THREATS[str(step.threat)].unit)
+        budget = counted(trial.budget, THREATS[str(step.threat)].unit)
         how = {"search": f"with {budget}", "trimmed": f"cut down to {budget}", "replayed": f"with {budget}, replayed"}
         return f"{step.threat} by {step.attacker} {how[step.kind]}"
 
@@ -108,7 +108,7 @@ class Wording:
                 yield f"A search with {finding.withstood:,} fell short of {self.points} {short}."
         if worst not in (cheapest, finding.clean):
             yield f"The worst attack, with {worst.edits:,}, takes {self._fall(finding, worst)}."
-        for doubt in dict.fromkeys(doubt for trial in finding.done for doubt in trial.step.doubts):
+        for doubt in dict.fromkeys(doubt for trial in finding.done for doubt in trial.doubts):
             yield f"The model may be weaker than this, since {doubt}."
 
     def node_costs(self) -> Iterator[str]:

@@ -11,12 +11,11 @@ from torch import Tensor
 
 from graphsiege.analysis.audit.finding import Finding, clean_trial
 from graphsiege.analysis.audit.threats import THREATS
-from graphsiege.analysis.audit.trials import Step, Trial
+from graphsiege.analysis.audit.trials import STEP_KEY, Step, Trial
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.attacks.victim import Victim
 from graphsiege.defenses.defender import Defender
-from graphsiege.defenses.mlp import Mlp
 from graphsiege.defenses.trained import Trained
 from graphsiege.metrics.accuracy import Accuracy
 from graphsiege.numerics.archive import open_npz
@@ -83,12 +82,12 @@ class Bench:
         elif attacker.takes_budget:
             attack = attack.replace(budget=budget)
         with self.progress.job(f"{threat} of {model.name} by {name}, budget {budget:,}"):
-            step = Step(kind="search", threat=threat, attacker=name, budget=budget)
+            step = Step(kind="search", threat=threat, attacker=name)
             return self._run(job.replace(attack=attack), step)
 
     def replay(self, model: Model, trial: Trial) -> Trial:
         """Lets another model meet the edits of a trial."""
-        step = trial.step.model_copy(update={"kind": "replayed", "doubts": []})
+        step = trial.step.model_copy(update={"kind": "replayed", "budget": trial.budget})
         with self.progress.job(f"{step.threat} of {model.name}, replayed"):
             return self._run(self._stored_job(model, str(step.threat), trial.folder / FLIPS_FILE), step)
 
@@ -112,7 +111,7 @@ class Bench:
             return
         path = self.folder / TRIMMED_FOLDER / f"{len(self.trials)}.npz"
         save_flips(path, StoredFlips(kept, targets=stored.targets), victim.dataset)
-        step = trial.step.model_copy(update={"kind": "trimmed", "budget": int(kept.cost()), "doubts": []})
+        step = trial.step.model_copy(update={"kind": "trimmed"})
         self._run(self._stored_job(self.audited, finding.threat, path), step)
 
     def _job(self, model: Model, threat: str, name: str = "none", attacker: Attacker | None = None) -> Job:
@@ -147,19 +146,16 @@ class Bench:
         number = len(self.trials)
         folder, victim = self.folder / str(number), self._victim(planned)
         job, command = self.entrance.described(planned, number)
-        record = self.entrance.run(job, folder, victim)
         step = step.model_copy(update={"command": command})
-        if step.kind == "search" and not job.attack.attacker.takes_budget:
-            step.budget = record.budget or 0
-        if record.status == "ok" and step.kind == "clean":
-            with open_npz(folder / "predictions.npz") as arrays:
-                scores = torch.from_numpy(arrays["scores"]).transpose(0, 1)
-            step.beats_guessing = beats_guessing(scores, victim.dataset, victim.dataset.metric(victim.metric))
-        # That edges do nothing is no bad sign in a model that is made to ignore them.
-        if not isinstance(job.defender, Mlp):
-            step.doubts = record.attack_details.get("warnings", [])
-        record = record.model_copy(update={"audit": step.model_dump()})
-        record.save(folder)
+        job = job.replace(config=job.config | {STEP_KEY: step.model_dump()})
+        record = self.entrance.run(job, folder, victim)
+        is_guessing = step.kind == "clean" and record.status == "ok" and not _beats_guessing(folder, victim)
         self.jobs.append(job)
-        self.trials.append(Trial(folder, record, step, on_targets=self.plan.job.attack.targets is not None))
+        self.trials.append(Trial(folder, record, step, self.plan.job.attack.targets is not None, not is_guessing))
         return self.trials[-1]
+
+
+def _beats_guessing(folder: Path, victim: Victim) -> bool:
+    with open_npz(folder / "predictions.npz") as arrays:
+        scores = torch.from_numpy(arrays["scores"]).transpose(0, 1)
+    return beats_guessing(scores, victim.dataset, victim.dataset.metric(victim.metric))

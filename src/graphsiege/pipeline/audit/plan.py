@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.auto import Auto
+from graphsiege.attacks.inject import Inject
+from graphsiege.attacks.label_flip import LabelFlip
 from graphsiege.attacks.none import NoAttack
 from graphsiege.attacks.rules import Rules
+from graphsiege.attacks.shift import Shift
 from graphsiege.data.names import class_names
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
@@ -25,10 +28,13 @@ from graphsiege.pipeline.audit.settings import AuditSettings
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.targets import Targets
 
-DEFAULT_THREATS = ("evasion", "poisoning")
+DEFAULT_THREATS = ("evasion", "injection", "poisoning")
 OWN_ATTACKERS: dict[str, tuple[str, type[Attacker]]] = {
     "evasion": ("auto", Auto),
+    "injection": ("inject", Inject),
     "poisoning": ("auto", Auto),
+    "shift": ("shift", Shift),
+    "label_flip": ("label_flip", LabelFlip),
 }
 # Without rates, the search ends at this share of the edges, or at this many edits for each node aimed at.
 TOP_RATE, TOP_PER_NODE = 0.2, 20

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +14,7 @@ from graphsiege.analysis.report import Report, write_report
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.data.names import class_names, node_names
 from graphsiege.defenses.mlp import Mlp
-from graphsiege.errors import GraphsiegeError
+from graphsiege.errors import InputError
 from graphsiege.pipeline.audit.bench import Bench, Entrance, Model
 from graphsiege.pipeline.audit.budgets import two_digits
 from graphsiege.pipeline.audit.defenses import FLOOR, defenses_to_try
@@ -23,7 +23,9 @@ from graphsiege.pipeline.audit.progress import Progress
 from graphsiege.pipeline.audit.settings import AuditSettings
 from graphsiege.pipeline.job import Job
 from graphsiege.store.audit_file import AuditFile
+from graphsiege.store.cache import reusing
 from graphsiege.store.flips_file import FLIPS_FILE
+from graphsiege.store.folder import paths_in, replacing
 from graphsiege.store.manifest import save_manifest
 from graphsiege.store.record import Record
 
@@ -43,28 +45,35 @@ class Audit:
         self.report: Report | None = None
         """Also set when `run` is interrupted, if a job had finished."""
 
-    def run(self, folder: Path, entrance: Entrance | None = None) -> Report:
+    def run(self, out: Path, entrance: Entrance | None = None) -> Report:
+        """Earlier results in `out` stay until these are whole."""
         log.info("%s\n", "\n".join(self.choices))
+        inputs = self.plan.job.inputs() | paths_in([each.attackers for each in self.plan.campaigns.values()])
+        with reusing(), replacing(out, "sweep", inputs) as self._draft:
+            return self._run_in(self._draft.path, entrance or Entrance())
+
+    @property
+    def folder(self) -> Path:
+        """Where the results have ended up."""
+        return self._draft.path
+
+    def _run_in(self, folder: Path, entrance: Entrance) -> Report:
         expected = sum(map(self._expected_searches, self.plan.campaigns)) + len(self.defenses) * self._defense_jobs
-        self.bench = Bench(self.plan, self.settings, folder, entrance or Entrance(), Progress(expected))
-        # With this file, graphsiege-report can read what a killed audit leaves.
-        self._file(finished=False).save(folder)
+        self.bench = Bench(self.plan, self.settings, folder, entrance, Progress(expected))
         try:
-            with _attackers_quiet():
+            with _attackers_quiet(), closing(self.bench.progress):
                 self._run_jobs()
         except KeyboardInterrupt:
             if self.bench.trials:
                 self._write_report(finished=False)
             raise
-        finally:
-            self.bench.progress.close()
         return self._write_report(finished=True)
 
-    def rerun(self, folder: Path, number: int) -> Record:
-        """Runs a job again from scratch, and keeps nothing but its record. `folder` is where the audit is now."""
+    def rerun(self, number: int) -> Record:
+        """Runs a job again from scratch, and keeps nothing but its record."""
         job = self.bench.jobs[number]
         if self.bench.trials[number].step.kind in ("trimmed", "replayed"):
-            stored = Precomputed(path=folder / str(number) / FLIPS_FILE)
+            stored = Precomputed(path=self.folder / str(number) / FLIPS_FILE)
             job = job.replace(attack=job.attack.replace(attacker=stored))
         with TemporaryDirectory() as scratch:
             return job.replace(cache_dir=None).run(Path(scratch))
@@ -75,8 +84,9 @@ class Audit:
             with bench.progress.stage(self._expected_searches(threat)):
                 clean = bench.clean(bench.audited, threat)
                 if not any(trial.is_done for trial in bench.trials):
-                    raise GraphsiegeError(clean.record.reason)
-                if clean.is_done and clean.step.beats_guessing:
+                    # The data or the model is at fault, and there is nothing to report.
+                    raise InputError(str(clean.record.reason).partition("\nThe traceback")[0])
+                if clean.is_done and clean.beats_guessing:
                     self._find_budget(threat)
         results = Results(self._file(finished=False), bench.trials)
         if not results.findings:
@@ -132,7 +142,7 @@ class Audit:
     def _stress(self, results: Results) -> int:
         """The budget with which the defenses are attacked."""
         weakest = results.weakest or results.findings[0]
-        budgets, tried = self.plan.campaigns[weakest.threat].budgets, [t.step.budget for t in weakest.searches]
+        budgets, tried = self.plan.campaigns[weakest.threat].budgets, [t.budget for t in weakest.searches]
         if weakest.cheapest is None or not self._can_search(weakest.threat):
             return max(tried)
         edits = weakest.cheapest.edits
@@ -188,6 +198,7 @@ class Audit:
             threats={threat: list(campaign.attackers) for threat, campaign in self.plan.campaigns.items()},
             untested=self.plan.untested,
             compared_at=self.compared_at,
+            guessing=[trial.number for trial in self.bench.trials if not trial.beats_guessing],
             finished=finished,
         )
 

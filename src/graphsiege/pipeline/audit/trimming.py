@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,11 +10,12 @@ from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.perturbations.contract import Perturbation
+from graphsiege.graph.perturbations.new_nodes import NewNodes
 from graphsiege.training.predictor import Predictor
 
 
 def can_be_trimmed(perturbation: Perturbation) -> bool:
-    return isinstance(perturbation, Flips) and not len(perturbation.features)
+    return isinstance(perturbation, NewNodes) or (type(perturbation) is Flips and not len(perturbation.features))
 
 
 def trimmed(
@@ -28,18 +28,24 @@ def trimmed(
     edges, size = attack.tensors()["edges"], dataset.graph.num_nodes
 
     def scores(kept: Tensor) -> Tensor:
-        return predictor.log_probabilities(_with_edges(attack, kept).applied_to(dataset).graph)[:size].exp()
+        return predictor.log_probabilities(_with_edges(attack, kept, size).applied_to(dataset).graph)[:size].exp()
 
-    gains = _gains(scores(edges[:0]), scores(edges), dataset.labels, goal)
+    gains = _gains(predictor.log_probabilities(dataset.graph).exp(), scores(edges), dataset.labels, goal)
     ranked = edges[_worth(edges, gains, dataset).argsort(descending=True, stable=True)]
     # More edits need not do more harm, but bisection ends at a count that it has seen to be enough, or at all of them.
     count = bisect_left(range(len(ranked)), True, lo=1, key=lambda count: is_enough(scores(ranked[:count])))
-    return _with_edges(attack, ranked[:count]) if count < len(ranked) else None
+    return _with_edges(attack, ranked[:count], size) if count < len(ranked) else None
 
 
-def _with_edges(attack: Perturbation, edges: Tensor) -> Perturbation:
-    assert isinstance(attack, Flips)
-    return replace(attack, edges=edges)
+def _with_edges(attack: Perturbation, edges: Tensor, size: int) -> Perturbation:
+    """New nodes that have no edge left are dropped, and the others numbered after the `size` real ones."""
+    if not isinstance(attack, NewNodes):
+        return Flips(edges)
+    is_new = edges >= size
+    linked = edges[is_new].unique()
+    return NewNodes(
+        attack.new_nodes[linked - size], torch.where(is_new, size + torch.searchsorted(linked, edges), edges)
+    )
 
 
 def _gains(before: Tensor, after: Tensor, labels: Tensor, goal: Goal) -> Tensor:
