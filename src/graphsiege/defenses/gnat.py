@@ -18,7 +18,7 @@ class Gnat(Gcn, ViewSettings):
     Attackers mostly join nodes of different classes. Each view dilutes such edges with likelier neighbours.
     """
 
-    own_query_cost: ClassVar[float] = 9.0
+    own_query_cost: ClassVar[float] = 4.0
 
     hidden: PositiveInt = 64
     patience: PositiveInt | None = 50

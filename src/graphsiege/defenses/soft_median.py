@@ -109,7 +109,7 @@ class SoftMedian(Defender, GcnShape):
     # Runs share no work here, and alone each can stop as soon as it has lost patience.
     runs_alone: ClassVar[bool] = True
 
-    own_query_cost: ClassVar[float] = 150.0
+    own_query_cost: ClassVar[float] = 80.0
 
     hidden: PositiveInt = 64
     alpha: DropoutRate = 0.15

@@ -16,7 +16,7 @@ from graphsiege.graph.graph import Graph, key_pairs
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
 
-STEPS = 48
+STEPS = 32
 MIN_STEPS = 8
 STEPS_PER_ROUNDING = 4
 MIN_BLOCK = 20_000

@@ -9,6 +9,9 @@ from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 
+# Where only this share of the rounds is affordable, the search starts on an imitation of the victim.
+SLOW_SHARE = 0.2
+
 
 class Probe(DirectAttacker):
     """Needs only the victim's scores. It tries hundreds of flips in each query, and learns which to try next."""
@@ -21,8 +24,11 @@ class Probe(DirectAttacker):
         self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int, start: Tensor | None = None
     ) -> Flips:
         """`start` holds flips [k, 2] to improve on."""
-        oracle = knowledge.oracle
-        search = ProbeSearch(oracle.log_probabilities, knowledge.graph, knowledge.goal, constraints, seed)
+        graph, share = knowledge.graph, knowledge.oracle.affordable_share
+        search = ProbeSearch(knowledge.oracle.log_probabilities, graph, knowledge.goal, constraints, seed)
+        if start is None and share <= SLOW_SHARE:
+            rehearsal = ProbeSearch(search.imitation(), graph, search.goal, constraints, seed)
+            start = rehearsal.best(budget, rounds_for(search.rules, budget, self.effort / 3)).edges
         if start is not None:
             search.start_from(start)
-        return search.best(budget, rounds_for(search.rules, budget, self.effort * oracle.affordable_share))
+        return search.best(budget, rounds_for(search.rules, budget, self.effort * share))

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.engine.damage import Damage, Scores
+from graphsiege.attacks.probe.imitation import Imitation
 from graphsiege.attacks.probe.observation import Observation, claims, credit, matching
-from graphsiege.attacks.probe.proposals import Proposer, Stakes, anchor_count
+from graphsiege.attacks.probe.proposals import Proposer, anchor_count
+from graphsiege.attacks.probe.stakes import Stakes
 from graphsiege.attacks.rules import Rules
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
@@ -79,6 +81,9 @@ class ProbeSearch:
 
     def credit(self, before: Observation, after: Observation, pairs: Tensor) -> Tensor:
         return credit(before, after, pairs, self.gains(before, after))
+
+    def imitation(self) -> Imitation:
+        return Imitation(self.graph, self.clean.logits, self.proposer.fixed[0])
 
     def start_from(self, flips: Tensor) -> None:
         self.flips = self.rules.accept(flips, len(flips))
