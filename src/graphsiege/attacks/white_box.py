@@ -10,7 +10,6 @@ from graphsiege.attacks.engine.block import BlockSearch
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.custom import Custom
-from graphsiege.defenses.trained import Trained
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
@@ -39,7 +38,8 @@ class WhiteBox(DirectAttacker):
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
         oracle, predictor = knowledge.oracle, knowledge.predictor
-        is_users = isinstance(knowledge.victim.defender, Trained | Custom)
+        defender = knowledge.victim.defender
+        is_users = defender.is_trained or isinstance(defender, Custom)
         differentiable = partial(through_weighted_sums, predictor) if is_users else predictor.differentiable
         search = BlockSearch(
             oracle.log_probabilities, differentiable, knowledge.graph, knowledge.goal, constraints, seed

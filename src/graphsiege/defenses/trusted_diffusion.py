@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -30,6 +31,8 @@ BALANCING_STEPS = 10
 TRUST_FLOOR = 0.3
 
 Step = Callable[[Tensor], Tensor]
+# Edge flips leave the features the same object, so they are described once for as long as they live.
+_by_features: WeakKeyDictionary[SparseMatrix, Descriptions] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,13 @@ class Descriptions:
     def of(cls, graph: Graph, classes: int) -> Descriptions:
         if graph.has_identity_features:
             return cls(spectral_embedding(graph, EIGENVECTORS_PER_CLASS * classes))
-        return cls(principal_components(tf_idf(graph.x), COMPONENTS))
+        if graph.x.values.requires_grad:
+            return cls(principal_components(tf_idf(graph.x), COMPONENTS))
+        if graph.x not in _by_features:
+            # What is first asked for during validation must serve for training too.
+            with torch.inference_mode(False):
+                _by_features[graph.x] = cls(principal_components(tf_idf(graph.x), COMPONENTS))
+        return _by_features[graph.x]
 
     @cached_property
     def _hat(self) -> tuple[Tensor, Tensor]:
