@@ -34,6 +34,8 @@ class GnatPlus(Gnat):
     learns_from_validation: ClassVar[bool] = True
     independent_runs: ClassVar[bool] = False
 
+    own_query_cost: ClassVar[float] = 25.0
+
     restarts: tuple[Share, ...] = (0.1, 0.3, 0.7)
     """One diffusing teacher for each: the weight of a node's own features against its neighbours."""
     rounds: PositiveInt = 6

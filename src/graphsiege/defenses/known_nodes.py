@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from graphsiege.numerics.sparse import SparseMatrix
 
 # Large odd numbers, whose products wrap around and so spread over all 64 bits.
 _MIXERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
+_extended: WeakKeyDictionary[SparseMatrix, dict[KnownNodes, SparseMatrix]] = WeakKeyDictionary()
 
 
 def row_hashes(x: SparseMatrix) -> Tensor:
@@ -50,7 +52,9 @@ class KnownNodes:
         places = self._places(row_hashes(graph.x))
         if len(missing := (places < 0).nonzero()[:, 0]):
             places[missing] = graph.num_nodes + torch.arange(len(missing), device=graph.device)
-            graph = graph.with_nodes(self.features.rows(missing))
+            longer = graph.with_nodes(self.features.rows(missing))
+            # One object for all graphs with these features, so that what is derived from it is found only once.
+            graph = longer.with_features(_extended.setdefault(graph.x, {}).setdefault(self, longer.x))
         train, val = places.split([len(self.train_labels), len(self.val_labels)])
         return Task(graph, self.num_classes, train, self.train_labels, val, self.val_labels, scaling="none")
 
