@@ -38,7 +38,7 @@ def mean_of_neighbours(small):
 
 def test_it_returns_the_worst_member_and_records_them_all(victim):
     result, harm = attacked(victim, AUTO, budget=15)
-    findings = result.found.findings
+    findings = result.found.details
     scores = {name: member["score"] for name, member in findings["members"].items()}
     assert {"random", "white_box", "probe"} <= set(scores) and findings["warnings"] == []
     left = goal_of(victim.dataset).merit(victim.predictor().log_probabilities(result.graph))
@@ -50,7 +50,7 @@ def test_it_returns_the_worst_member_and_records_them_all(victim):
 def test_poison_is_judged_by_retraining_on_other_seeds(small):
     victim = Victim(small, Gcn(epochs=40), runs=2)
     plan = planned(AUTO, small, victim.defender, budget=25, mode="poisoning")
-    members = plan.run().found.findings["members"]
+    members = plan.run().found.details["members"]
     assert min(member["score"] for member in members.values()) < members["random"]["score"] - 0.1
     judged = Knowledge.granted(AUTO.threat, small, victim).retrained(Flips(), 2)
     assert not torch.allclose(judged, victim.predictor().log_probabilities(), atol=1e-2)
@@ -58,7 +58,7 @@ def test_poison_is_judged_by_retraining_on_other_seeds(small):
 
 def findings_on(small, function):
     result, harm = attacked(Victim(small, Trained(function)), AUTO, budget=20)
-    return result.found.findings, harm
+    return result.found.details, harm
 
 
 def test_random_scores_are_flagged(small, mean_of_neighbours):

@@ -24,7 +24,7 @@ from graphsiege.graph.flips import Flips
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.similarity import cosine
-from graphsiege.metrics.ranking import RocAuc
+from graphsiege.metrics.roc_auc import RocAuc
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.limits import Limits
 from graphsiege.pipeline.targets import Targets
@@ -128,7 +128,7 @@ def test_it_lowers_a_ranking_although_the_predicted_class_never_changes():
     predictor = Gcn(epochs=40).fit(dataset.task())
 
     def biased(x, edge_index):
-        return predictor.log_probabilities(dataset.graph.with_edges(edge_index.T))[:, 0] + torch.tensor([50, 0])
+        return predictor.log_probabilities(dataset.graph.with_edges(edge_index.T))[:, 0] + torch.tensor([12, 0])
 
     assert attacked(Victim(dataset, Trained(biased)), metric=RocAuc(), budget=40)[1] > 0.1
 
@@ -139,7 +139,9 @@ def test_it_spends_what_the_constraints_allow(victim):
 
 
 def test_credit_adds_up_to_the_whole_gain(victim):
-    search = ProbeSearch(victim.predictor().log_probabilities, victim.dataset.graph, goal_of(victim.dataset), Constraints(), 0)
+    search = ProbeSearch(
+        victim.predictor().log_probabilities, victim.dataset.graph, goal_of(victim.dataset), Constraints(), 0
+    )
     pairs = torch.tensor([[0, 70], [5, 90], [5, 140]])
     after = search.observe(pairs)
     gains = search.gains(search.clean, after)

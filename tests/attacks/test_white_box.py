@@ -9,7 +9,7 @@ from benchmarks.outside_models import Residual
 from graphsiege.attacks.engine.block import partly_flipped
 from graphsiege.attacks.victim import Victim
 from graphsiege.attacks.white_box import WhiteBox, through_weighted_sums
-from graphsiege.attacks.zero_degree import zero_degree_flips
+from graphsiege.attacks.zero_degree import degree_gradient, zero_degree_flips
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.svd import Svd
@@ -57,7 +57,9 @@ def check_relaxation(graph, scores, relaxed_scores):
 
     half = torch.full((len(pairs),), 0.5)
     (gradient,) = torch.autograd.grad(total(half), half)
-    steps = [(total(half.detach() + step) - total(half.detach() - step)) / 0.04 for step in 0.02 * torch.eye(len(pairs))]
+    steps = [
+        (total(half.detach() + step) - total(half.detach() - step)) / 0.04 for step in 0.02 * torch.eye(len(pairs))
+    ]
     assert gradient.any() and (gradient - torch.stack(steps)).norm() < 0.1 * gradient.norm()
 
 
@@ -97,6 +99,15 @@ def test_a_degree_near_zero_breaks_the_low_rank_defense():
     assert cleaner(graph).degree_with_loops.abs().min() < 1e-3
     right = [Gcn(cleaner=cleaner, epochs=40).fit(dataset.task()).predict(g) == dataset.labels for g in (None, graph)]
     assert right[1].float().mean() < right[0].float().mean() - 0.2
+
+
+def test_the_gradient_of_a_low_rank_degree_is_that_of_the_dense_decomposition(small):
+    adjacency = small.graph.adjacency.dense.double().requires_grad_()
+    values, vectors = torch.linalg.eigh((adjacency + adjacency.T) / 2 + torch.diag(1e-7 * torch.arange(150)))
+    kept = values.abs().topk(10).indices
+    (expected,) = torch.autograd.grad((vectors[7, kept] * values[kept]) @ vectors[:, kept].sum(0), adjacency)
+    left, right = degree_gradient(small.graph.adjacency, Svd(rank=10)(small.graph).right, 7)
+    assert (left @ right.T - 2 * expected).norm() < 0.02 * expected.norm()
 
 
 def test_remembered_similarities_are_the_same(small):

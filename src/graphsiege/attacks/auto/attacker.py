@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # The probe also improves on the best flips of the other members if those do this share of its own harm.
 CLOSE_BEHIND = 0.9
-ZERO_DEGREE_TRIES = 2
+ZERO_DEGREE_TRIES = 3
 # From this share of training nodes, few flips cannot mislead the training, and it may pay to attack the prediction.
 MANY_LABELS = 0.25
 JUDGING_RUNS = 2
@@ -78,7 +78,6 @@ class Members:
         if isinstance(self.defender, Mlp):
             self.signs.notes.append("it reads no edges, so no flip can change it")
             return self.contest
-        self._against_low_rank()
         if self.knowledge.mode == "evasion":
             self._evasion()
         else:
@@ -90,6 +89,7 @@ class Members:
         contest, graph, ask = self.contest, self.knowledge.graph, self.knowledge.oracle.log_probabilities
         clean = ask(graph)
         self.signs.check_scores(clean, ask(graph), ask(graph.with_edges(graph.edges[:0])))
+        self._against_low_rank()
         contest.run("white_box", partial(WhiteBox(effort=self.effort).attack, *self.job))
         if self.signs.warnings:
             # Its answers are a poor guide, and a stand-in does not depend on them.

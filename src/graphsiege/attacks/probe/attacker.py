@@ -1,10 +1,13 @@
 """The probe attack."""
 
+from functools import partial
+
 from torch import Tensor
 
 from graphsiege.attacks.direct import DirectAttacker
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.probe.search import ProbeSearch, rounds_for
+from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import ThreatModel
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
@@ -26,9 +29,10 @@ class Probe(DirectAttacker):
         """`start` holds flips [k, 2] to improve on."""
         graph, share = knowledge.graph, knowledge.oracle.affordable_share
         search = ProbeSearch(knowledge.oracle.log_probabilities, graph, knowledge.goal, constraints, seed)
+        rounds = partial(rounds_for, Rules(graph, constraints), budget)
         if start is None and share <= SLOW_SHARE:
             rehearsal = ProbeSearch(search.imitation(), graph, search.goal, constraints, seed)
-            start = rehearsal.best(budget, rounds_for(search.rules, budget, self.effort / 3)).edges
+            start = rehearsal.best(budget, rounds(self.effort / 3)).edges
         if start is not None:
             search.start_from(start)
-        return search.best(budget, rounds_for(search.rules, budget, self.effort * share))
+        return search.best(budget, rounds(self.effort * share))

@@ -36,6 +36,7 @@ PAIRINGS = 5
 def rounds_for(rules: Rules, budget: int, effort: float) -> int:
     """More for a larger budget, fewer on a larger graph, and always enough to spend the budget."""
     size = rules.graph.num_nodes + rules.graph.num_edges
+    budget = min(budget, rules.possible_edge_flips())
     wanted = min(MAX_ROUNDS, 30 * math.sqrt(budget)) * min(1, QUICK_SIZE / size) ** (1 / 3)
     return math.ceil(max(MIN_ROUNDS, effort * wanted, 3 * budget / max(1, anchor_count(rules))))
 
