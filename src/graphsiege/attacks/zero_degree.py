@@ -28,7 +28,7 @@ def zero_degree_flips(cleaner: Svd, graph: Graph, budget: int, constraints: Cons
     """
     rules, source = Rules(graph, constraints), generator(seed, 5)
     flips, cleaned, reach = graph.edges[:0], cleaner(graph), 1.0
-    given_up = torch.zeros_like(rules.active)
+    given_up, lowest, best = torch.zeros_like(rules.active), torch.inf, flips
     for _ in range(STEPS):
         gaps = (cleaned.degree_with_loops - WANTED_DEGREE).masked_fill(given_up, torch.inf)
         node = int(gaps.abs().argmin())
@@ -38,14 +38,17 @@ def zero_degree_flips(cleaner: Svd, graph: Graph, budget: int, constraints: Cons
         closing = _closing(slopes * -gaps[node].sign(), reach * gaps[node].abs())
         step = rules.accept(pairs[closing], budget - len(flips))
         after = cleaner(graph.toggled(torch.cat([flips, step])))
-        if (after.degree_with_loops - WANTED_DEGREE)[~given_up].abs().min() < gaps[node].abs():
+        degrees = after.degree_with_loops
+        if (least := degrees.masked_fill(degrees < WANTED_DEGREE / 2, torch.inf).min().item()) < lowest:
+            lowest, best = least, torch.cat([flips, step])
+        if (degrees - WANTED_DEGREE).masked_fill(given_up, torch.inf).abs().min() < gaps[node].abs():
             flips, cleaned, reach = torch.cat([flips, step]), after, min(1, 2 * reach)
             continue
         rules.undo(step)
         reach /= 2
         if reach < SHORTEST_REACH:
             given_up[node], reach = True, 1.0
-    return Flips(flips)
+    return Flips(best)
 
 
 def _slopes(
