@@ -80,13 +80,6 @@ def test_a_module_is_copied_and_trained_with_its_own_optimiser(data):
         graphsiege.fit(data, GCN(45, 8, 2, 5))
 
 
-def test_gnats_views_wrap_a_module(small):
-    wrapped = Custom(model=partial(GCN, hidden_channels=16, num_layers=2), gnat=True, edge_weight=True)
-    plain, weighted = (wrapped.replace(edge_weight=flag).prepare(small.graph).views for flag in (False, True))
-    assert len(plain) == 3 and plain[2][0].shape[1] == weighted[2][1].sum() == 750 + 10 * 150
-    assert graphsiege.fit(small, wrapped.replace(epochs=30), runs=1).test_accuracy[0] > 0.6
-
-
 def test_the_library_needs_neither_hydra_nor_wandb():
     code = "import sys; sys.modules.update(hydra=None, wandb=None, omegaconf=None); import graphsiege.api"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,102 +1,131 @@
 """The user's own model as a victim."""
 
-import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import torch
-from torch import Tensor, nn
+from pydantic import model_validator
+from torch import nn
 
 from graphsiege.defenses.defender import Defender
+from graphsiege.defenses.modules.caller import Caller
+from graphsiege.defenses.modules.checkpoint import Checkpoint
+from graphsiege.defenses.modules.fresh import copied, fresh_module, made
+from graphsiege.defenses.modules.interface import Arguments, ModelInterface
+from graphsiege.defenses.modules.network import CheckedModule, ModuleNetwork
+from graphsiege.defenses.trained import FunctionPredictor
 from graphsiege.defenses.views import View, ViewSettings
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Task
+from graphsiege.graph.edge_list import EdgeList
 from graphsiege.graph.graph import Graph
-from graphsiege.networks.gcn import mean_probability
-from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas
-from graphsiege.numerics.memory import require_memory
 from graphsiege.numerics.normalize import with_loops
-from graphsiege.numerics.randomness import derive_seed, seeded_globally
+from graphsiege.training.batches import TaskDataModule
+from graphsiege.training.module import DefenderModule
+from graphsiege.training.trainable import Trainable
+
+_OF_TRAINING = (*Trainable.model_fields, "optimizer")
 
 
-@dataclass(frozen=True)
-class ModuleInputs:
-    x: Tensor
-    views: list[tuple[Tensor, ...]]
-    """For each view, the module's arguments after `x`."""
-
-
-class ModuleNetwork(Network):
-    """One run of an ordinary module, with a random stream of its own."""
-
-    def __init__(self, module: nn.Module, classes: int, replicas: Replicas) -> None:
-        super().__init__(replicas)
-        self.module, self.classes, self.steps = module, classes, 0
-
-    def forward(self, focus: tuple[ModuleInputs, Tensor]) -> Tensor:
-        inputs, nodes = focus
-        self.steps += self.training
-        with seeded_globally(derive_seed(self.replicas.seeds[0], self.steps), nodes.device):
-            outputs = [self.module(inputs.x, *arguments) for arguments in inputs.views]
-        if not isinstance(outputs[0], Tensor) or outputs[0].shape != (len(inputs.x), self.classes):
-            found = tuple(outputs[0].shape) if isinstance(outputs[0], Tensor) else type(outputs[0]).__name__
-            raise InputError(f"the model must return logits of shape {(len(inputs.x), self.classes)}, not {found}")
-        return mean_probability([output[nodes, None] for output in outputs])
-
-    def run_state(self, run: int) -> dict[str, Tensor]:
-        return self.module.state_dict()
-
-
-class Custom(Defender, ViewSettings):
+class Custom(Defender, ViewSettings, ModelInterface):
     """Any module that maps `(x, edge_index)` to logits or log-probabilities. Its runs train one after another."""
 
     # Alone, a run works with any optimiser and any module, and copies would share nothing anyway.
     runs_alone: ClassVar[bool] = True
+    follows_direction: ClassVar[bool] = True
+    module: ClassVar[type[DefenderModule]] = CheckedModule
 
     model: Callable[..., Any]
     """A function or class that makes the module, or a module, which is copied and has its layers reset."""
     size_arguments: tuple[str, str] | tuple[()] = ("in_channels", "out_channels")
     """The keywords under which that function takes the numbers of features and classes. Empty: it takes neither."""
+    checkpoint: Path | None = None
+    """The module's weights. It is then scored as it is, and never trained."""
     optimizer: Callable[..., torch.optim.Optimizer] | None = None
     """Makes the optimiser from the parameters. None: Adam with `lr` and `weight_decay`."""
     gnat: bool = False
     """Run the module on GNAT's views and average its probabilities."""
-    edge_weight: bool = False
-    """Pass edge weights as a third argument. Without them, the ego view repeats its self-loops."""
 
-    def inputs(self, graph: Graph) -> ModuleInputs:
-        needed = 4 * graph.num_nodes * graph.num_features
-        require_memory(needed, graph.device, "a dense feature matrix", "defender=gcn keeps features sparse")
-        views = self.build_views(graph) if self.gnat else [View(graph.adjacency)]
-        return ModuleInputs(graph.x.uncached().dense, [self._arguments(view) for view in views])
+    @model_validator(mode="after")
+    def _trains_or_loads(self) -> Self:
+        # Ready-made configs such as `graphsage` set a patience. The command line refuses one that is typed.
+        given = [name for name in _OF_TRAINING if name in self.changed() and name != "patience"]
+        if self.checkpoint and given:
+            raise ValueError(f"a checkpoint is scored as it is and never trained, so leave out {', '.join(given)}")
+        return self
 
-    def _arguments(self, view: View) -> tuple[Tensor, ...]:
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if not self.gnat:
+            idle |= dict.fromkeys(ViewSettings.model_fields, "gnat=false")
+        if self.optimizer:
+            idle |= dict.fromkeys(("lr", "weight_decay"), "an optimizer of your own")
+        if self.checkpoint:
+            idle |= dict.fromkeys(_OF_TRAINING, "a checkpoint")
+        return idle
+
+    @property
+    def is_trained(self) -> bool:
+        return self.checkpoint is not None
+
+    def inputs(self, graph: Graph) -> list[Arguments]:
+        if self.gnat:
+            return [self._arguments(graph, view) for view in self.build_views(graph.undirected)]
+        edges = graph.edge_list
+        if not (self.is_trained or graph.directed or graph.given is None or graph.given.is_symmetric):
+            edges = EdgeList(graph.edge_index)
+        return [Arguments(graph.x, edges)]
+
+    def _arguments(self, graph: Graph, view: View) -> Arguments:
+        """Without weights, the ego view repeats its self-loops."""
         matrix = with_loops(view.adjacency, view.loops) if view.loops else view.adjacency
-        edge_index = torch.stack([matrix.row, matrix.col])
+        index = torch.stack([matrix.row, matrix.col])
         if self.edge_weight:
-            return edge_index, matrix.values.clone()
-        return (edge_index.repeat_interleave(matrix.values.long(), 1),)
+            return Arguments(graph.x, EdgeList(index, matrix.values), view.loops > 0)
+        return Arguments(graph.x, EdgeList(index.repeat_interleave(matrix.values.long(), 1)), view.loops > 0)
 
-    def network(self, task: Task, inputs: ModuleInputs, replicas: Replicas) -> ModuleNetwork:
-        with seeded_globally(replicas.seeds[0], replicas.device):
-            module = self._fresh_module(inputs.x.shape[1], task.num_classes).to(replicas.device)
-            # Lazy layers make their weights in the first call, which the optimiser must come after.
-            with torch.no_grad():
-                module.eval()(inputs.x, *inputs.views[0])
-        return ModuleNetwork(module.train(), task.num_classes, replicas)
-
-    def _fresh_module(self, features: int, classes: int) -> nn.Module:
+    def _factory(self, features: int, classes: int) -> nn.Module | Callable[[], Any]:
         if isinstance(self.model, nn.Module):
-            module = copy.deepcopy(self.model)
-            for layer in module.modules():
-                getattr(layer, "reset_parameters", lambda: None)()
-            return module
-        try:
-            return self.model(**dict(zip(self.size_arguments, (features, classes), strict=False)))
-        except TypeError as error:
-            raise InputError(f"the model could not be made: {error}\nSee defender.size_arguments") from None
+            return self.model
+        sizes = dict(zip(self.size_arguments, (features, classes), strict=False))
+        if self.is_trained:
+            # A model for two classes may have been trained with a single output.
+            sizes = {name: size for name, size in sizes.items() if name not in getattr(self.model, "keywords", {})}
+        return partial(self.model, **sizes)
+
+    def _caller(self, module: nn.Module, classes: int) -> Caller:
+        return Caller(module, classes, self, borrowed=self.is_trained)
+
+    def network(self, task: Task, inputs: list[Arguments], replicas: Replicas) -> ModuleNetwork:
+        module = fresh_module(self._factory(inputs[0].x.shape[1], task.num_classes), replicas.seeds[0])
+        network = ModuleNetwork(module.to(replicas.device), self._caller(module, task.num_classes), replicas)
+        # Lazy layers make their weights in the first call, which the optimiser must come after.
+        network.secure(inputs)
+        for view in inputs:
+            if view.has_loops:
+                network.require_weighed_loops(view)
+        if not any(parameter.requires_grad for parameter in module.parameters()):
+            raise InputError("the model has no parameter to train. To score it as it is, use Trained(module)")
+        return network.train()
 
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         return self.optimizer(parameters) if self.optimizer else super().make_optimizer(parameters)
+
+    def fit(self, data: Task | TaskDataModule, **settings: Any) -> Any:
+        if self.checkpoint is None:
+            return super().fit(data, **settings)
+        task = data if isinstance(data, Task) else data.task
+        checkpoint, graph = Checkpoint.read(self.checkpoint.expanduser()), task.graph
+        factory = self._factory(graph.num_features, task.num_classes)
+        module = copied(factory if isinstance(factory, nn.Module) else made(factory, 0))
+        checkpoint.load_into(module)
+        caller = self._caller(module.to(graph.device).eval().requires_grad_(False), task.num_classes)
+
+        def views(graph: Graph) -> list[Arguments]:
+            return self.prepare(graph.with_features(checkpoint.scaling(graph.x)))
+
+        offsets = None if checkpoint.offsets is None else graph.x.values.new_tensor(checkpoint.offsets)
+        return FunctionPredictor(caller, task, views, offsets)

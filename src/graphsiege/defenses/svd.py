@@ -85,6 +85,7 @@ class Svd(Cleaner):
     def __call__(self, graph: Graph) -> LowRankGraph:
         if self.rank >= graph.num_nodes:
             raise InputError(f"the rank is {self.rank}; it must be below the {graph.num_nodes} nodes")
+        graph = graph.undirected
         values, vectors = leading_eigenpairs(graph.adjacency, self.rank)
         if not graph.adjacency.values.requires_grad:
             return LowRankGraph(graph.x, vectors * values, vectors, graph.num_edges)

@@ -1,27 +1,26 @@
 """A model that the user has trained."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from graphsiege.errors import InputError
+from graphsiege.defenses.modules.caller import Caller
+from graphsiege.defenses.modules.fresh import copied
+from graphsiege.defenses.modules.interface import Arguments, ModelInterface
+from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.settings import Settings
+from graphsiege.networks.gcn import mean_probability
 from graphsiege.training.predictor import Predictor
 
-PROBABILITY_TOLERANCE = 1e-3
-SMALLEST_PROBABILITY = 1e-30
 
-
-class Trained(Settings):
+class Trained(ModelInterface):
     """A trained module, or any function `(x, edge_index) -> scores [nodes, classes]`. It is never trained again.
 
-    It gets the user's features and edges unchanged, and the weights as a third argument if the graph has any.
-    Its scores may be logits, log-probabilities or probabilities.
+    It gets the user's features and edges unchanged. Its scores may be logits, log-probabilities or probabilities,
+    as a tensor or a NumPy array.
     """
 
     is_trained: ClassVar[bool] = True
@@ -32,38 +31,43 @@ class Trained(Settings):
 
     model: Callable[..., Any]
 
-    def __init__(self, model: Callable[..., Any]) -> None:
-        super().__init__(model=model)
+    def __init__(self, model: Callable[..., Any], **settings: Any) -> None:
+        super().__init__(model=model, **settings)
 
     def fit(self, task: Task, **_: Any) -> "FunctionPredictor":
         """There is nothing to learn, and only one run."""
         model = self.model
+        if isinstance(model, type):
+            raise InputError("Trained takes a module with its weights, or a function, and not a class")
         if isinstance(model, nn.Module):
-            model = copy.deepcopy(model).to(task.graph.device).eval().requires_grad_(False)
-        return FunctionPredictor(model, task)
+            model = copied(model).to(task.graph.device).eval().requires_grad_(False)
+        caller = Caller(model, task.num_classes, self, borrowed=True)
+        return FunctionPredictor(caller, task, lambda graph: [Arguments(graph.x, graph.edge_list)])
 
     def distrusted_edges(self, predictor: Predictor, graph: Graph) -> None:
         return None
 
 
 class FunctionPredictor(Predictor):
-    def __init__(self, function: Callable[..., Any], task: Task) -> None:
-        self.function, self.task = function, task
+    """`views` gives the model's arguments for a graph. If there are several sets, their probabilities are averaged."""
+
+    def __init__(
+        self, caller: Caller, task: Task, views: Callable[[Graph], list[Arguments]], offsets: Tensor | None = None
+    ) -> None:
+        self.caller, self.task, self.views, self.offsets = caller, task, views, offsets
+        caller.secure(views(task.graph)[0])
 
     @torch.no_grad()
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:
-        return self.differentiable(graph or self.task.graph)
+        return self._scores(graph or self.task.graph)
 
     def differentiable(self, graph: Graph) -> Tensor:
-        edges = graph.edge_list
-        weights = () if edges.weights is None else (edges.weights,)
-        scores = torch.as_tensor(self.function(graph.x.dense, edges.index, *weights), device=graph.device).float()
-        if scores.shape != (wanted := (graph.num_nodes, self.task.num_classes)):
-            raise InputError(f"the model must return scores of shape {wanted}, not {tuple(scores.shape)}")
-        return as_log_probabilities(scores)[:, None]
+        try:
+            return self._scores(graph)
+        except InputError as error:
+            # A function that computes in NumPy fails on tensors that carry gradients.
+            raise NotApplicable("this model gives no gradients") from error
 
-
-def as_log_probabilities(scores: Tensor) -> Tensor:
-    if (scores >= 0).all() and ((scores.sum(1) - 1).abs() < PROBABILITY_TOLERANCE).all():
-        return scores.clamp(min=SMALLEST_PROBABILITY).log()
-    return scores.log_softmax(1)
+    def _scores(self, graph: Graph) -> Tensor:
+        logits = mean_probability([self.caller(view) for view in self.views(graph)])
+        return (logits if self.offsets is None else logits + self.offsets).log_softmax(1)[:, None]

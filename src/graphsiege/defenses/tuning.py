@@ -1,10 +1,12 @@
 """Choosing a defender's settings from a grid, on validation nodes alone."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import torch
+from torch import nn
 
 from graphsiege.defenses.defender import Defender
 from graphsiege.errors import InputError, NotApplicable
@@ -17,13 +19,21 @@ Grid = dict[str, list[Any]]
 
 def _with(settings: Any, key: str, value: Any) -> Any:
     name, _, rest = key.partition(".")
-    if rest and not isinstance(getattr(settings, name, None), Settings):
+    if isinstance(settings, nn.Module):
+        raise InputError(f"a module that is already made has no settings to tune; pass partial(Net, {name}=...)")
+    if not isinstance(settings, Settings):
+        # A class or function that makes the user's module or optimiser.
+        return partial(settings, **{key: value})
+    if not rest:
+        return settings.replace(**{name: value})
+    inner = getattr(settings, name, None)
+    if not (isinstance(inner, Settings) or callable(inner)):
         raise InputError(f"the tuning grid names '{key}', but {type(settings).__name__} has no {name}")
-    return settings.replace(**{name: _with(getattr(settings, name), rest, value) if rest else value})
+    return settings.replace(**{name: _with(inner, rest, value)})
 
 
 def with_settings(defender: Defender, point: dict[str, Any]) -> Defender:
-    """A key may be dotted, as in `cleaner.threshold`."""
+    """A key may be dotted, as in `cleaner.threshold` or `model.hidden_channels`."""
     for key, value in point.items():
         defender = _with(defender, key, value)
     return defender

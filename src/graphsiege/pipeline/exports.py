@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import torch
 
 from graphsiege.data.names import class_names, node_names
+from graphsiege.defenses.modules.checkpoint import Checkpoint
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
 from graphsiege.pipeline.attack import Attacked, PlannedAttack
@@ -77,7 +78,9 @@ def _write_model(path: Path, scored: Scored) -> None:
     model = scored.predictor
     if not isinstance(model, TrainedRuns):
         raise InputError("export=[model] is for a model that graphsiege trains, and this one is trained already")
-    runs = [(group.network, run) for group in model.groups for run in range(len(group.seeds))]
-    network, run = runs[int(model.task.metric.merit(scored.val_scores, scored.val_labels).argmax())]
+    runs = [(group, run) for group in model.groups for run in range(len(group.seeds))]
+    best = int(model.task.metric.merit(scored.val_scores, scored.val_labels).argmax())
+    group, run = runs[best]
+    offsets = None if model.offsets is None else model.offsets[best].tolist()
     with atomic(path) as file:
-        torch.save({name: tensor.cpu().clone() for name, tensor in network.run_state(run).items()}, file)
+        Checkpoint(group.network.run_state(run), group.scaling, offsets).write(file)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from graphsiege.defenses.trained import SMALLEST_PROBABILITY
+from graphsiege.defenses.modules.outputs import SMALLEST_PROBABILITY
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
 

@@ -1,0 +1,104 @@
+"""Quicker ways to the results of PyG's common layers. The user's own code still gets dense features and `edge_index`.
+
+PyG gathers a row of features for every edge, and multiplies bags of words as dense matrices. Only layers of exactly
+these types are replaced, since a subclass or a hook may compute something else.
+"""
+
+from collections import deque
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear, normalize
+from torch_geometric import nn as pyg
+
+from graphsiege.defenses.modules.state import Override
+from graphsiege.numerics.sparse import Pattern, SparseMatrix, add_at
+
+# Their message is the source's state, times the edge's weight if they have one.
+_SUMMING = (pyg.APPNP, pyg.GCN2Conv, pyg.GCNConv, pyg.GINConv, pyg.GraphConv, pyg.SAGEConv, pyg.SGConv, pyg.TAGConv)
+_LINEAR = (nn.Linear, pyg.Linear)
+# Below this share of nonzero features, a sparse product is the faster one.
+SPARSE_SHARE = 0.1
+# Enough for GNAT's views.
+PATTERNS_KEPT = 4
+
+
+def _has_hooks(layer: nn.Module) -> bool:
+    return any(hooks for name, hooks in vars(layer).items() if name.endswith("_hooks") and "forward" in name)
+
+
+def _only_sums(layer: Any) -> bool:
+    if type(layer) not in _SUMMING or _has_hooks(layer) or "propagate" in vars(layer):
+        return False
+    return layer.aggr in ("add", "sum", "mean") and layer.flow == "source_to_target" and not layer.explain
+
+
+class Shortcuts:
+    def __init__(self, layers: list[nn.Module]) -> None:
+        layers = [layer for layer in layers if "forward" not in vars(layer)]
+        summing = [layer for layer in layers if _only_sums(layer)]
+        self.sums = [Override(vars(layer), "propagate", partial(self._propagate, layer)) for layer in summing]
+        """They hide the sums over the edges, which an attacker needs to see for its gradients."""
+        self.products = [
+            *(Override(vars(it), "forward", partial(self._linear, it)) for it in layers if type(it) in _LINEAR),
+            *(Override(vars(it), "forward", partial(self._sage, it)) for it in summing if type(it) is pyg.SAGEConv),
+        ]
+        self._features: tuple[Tensor, int, SparseMatrix] | None = None
+        self._patterns: deque[tuple[Tensor, Pattern, Tensor]] = deque(maxlen=PATTERNS_KEPT)
+
+    def expect(self, dense: Tensor, sparse: SparseMatrix | None) -> None:
+        """Says that the features about to be given are also at hand as a sparse matrix."""
+        self._features = (dense, dense._version, sparse) if sparse and sparse.density < SPARSE_SHARE else None
+
+    def _times(self, x: Tensor, weight: Tensor) -> Tensor:
+        if self._features:
+            dense, version, sparse = self._features
+            if x is dense and x._version == version and x.shape[1] == weight.shape[1]:
+                return sparse @ weight.T
+        return linear(x, weight)
+
+    def _linear(self, layer: Any, x: Tensor) -> Tensor:
+        if not self._features or x is not self._features[0]:
+            return linear(x, layer.weight, layer.bias)
+        product = self._times(x, layer.weight)
+        return product if layer.bias is None else product + layer.bias
+
+    def _sage(self, layer: Any, x: Any, edge_index: Any, size: Any = None) -> Tensor:
+        """Projects first and averages then, which gives the same on far narrower rows."""
+        first = layer.lin_l
+        is_plain = isinstance(x, Tensor) and type(first) in _LINEAR and not _has_hooks(first) and not layer.project
+        if not is_plain or x.shape[-1] <= layer.out_channels:
+            return pyg.SAGEConv.forward(layer, x, edge_index, size)
+        projected = self._times(x, first.weight)
+        out = layer.propagate(edge_index, x=(projected, projected), size=size)
+        if first.bias is not None:
+            out = out + first.bias
+        if layer.root_weight:
+            out = out + layer.lin_r(x)
+        return normalize(out, dim=-1) if layer.normalize else out
+
+    def _propagate(self, layer: Any, edge_index: Any, size: Any = None, **arguments: Any) -> Tensor:
+        x, weights = arguments["x"], arguments.get("edge_weight")
+        source, target = x if isinstance(x, tuple) else (x, x)
+        is_list = type(edge_index) is Tensor and edge_index.layout == torch.strided
+        is_square = size is None and target is not None and len(source) == len(target)
+        if not (is_list and is_square and source.dim() == 2 and source.dtype == torch.float32):
+            return type(layer).propagate(layer, edge_index, size=size, **arguments)
+        pattern, places = self._pattern(edge_index, len(source))
+        weights = source.new_ones(len(places)) if weights is None else weights.view(-1).to(source)
+        total = SparseMatrix(pattern, add_at(source.new_zeros(len(pattern.col)), places, weights)) @ source
+        if layer.aggr == "mean":
+            return total / torch.bincount(edge_index[1], minlength=len(source)).clamp(min=1)[:, None]
+        return total
+
+    def _pattern(self, edge_index: Tensor, size: int) -> tuple[Pattern, Tensor]:
+        """With a row for each target, and each edge's place in it."""
+        for known, pattern, places in self._patterns:
+            if pattern.shape[0] == size and known.device == edge_index.device and torch.equal(known, edge_index):
+                return pattern, places
+        keys, places = torch.unique(edge_index[1] * size + edge_index[0], return_inverse=True)
+        pattern = Pattern.from_sorted(keys // size, keys % size, (size, size))
+        self._patterns.append((edge_index.clone(), pattern, places))
+        return pattern, places
