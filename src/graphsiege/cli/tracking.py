@@ -105,10 +105,10 @@ def tracked(job: Job, folder: Path, group: str | None, victim: Victim | None = N
     config = job.planned_record().model_dump(include=FLAT) | {"cfg": job.config}
     home = published(folder)
     with _run(settings, home, _identity(job, home), group=group, job_type="job", config=config) as run:
-        from pytorch_lightning.loggers import WandbLogger
+        from graphsiege.cli.curves import CurveLogger
 
         run.define_metric("curves/*", step_metric="trainer/global_step")
-        record = job.run(folder, WandbLogger(experiment=run), victim)
+        record = job.run(folder, CurveLogger(run), victim)
         # The data decides the metric, and a file of flips the rate.
         run.name = f"{record.dataset}-{record.attacker}-{record.defender}-{record.rate or 0:g}"
         run.config.update(record.model_dump(include=FLAT), allow_val_change=True)
