@@ -3,7 +3,7 @@ program: run.py
 project: graphsiege
 method: grid
 metric:
-  name: val_accuracy_mean
+  name: val_score_mean
   goal: maximize
 parameters:
   dataset:

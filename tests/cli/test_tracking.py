@@ -59,7 +59,8 @@ def test_each_job_is_a_run_with_flat_names_curves_and_flips(sweep):
         assert as_dict(run.config.update).items() >= wanted.items() and run.run_group == sweep.name
         assert [row["trainer/global_step"] for row in history if "curves/val_accuracy" in row] == list(range(6))
         assert history[-1]["test_accuracy_mean"] == fmean(Record.load(sweep / job).test_accuracy)
-        assert "test_accuracy_std" in history[-1]
+        assert history[-1]["test_score_mean"] == history[-1]["test_accuracy_mean"] > 0
+        assert {"test_accuracy_std", "clean_score_mean"} <= history[-1].keys()
         assert [entry.path for entry in artifacts[0].manifest.contents] == ["flips.npz"]
 
 
@@ -69,12 +70,54 @@ def test_the_summary_run_holds_tables_and_figures(sweep):
     assert {key.partition(".")[0] for key in logged} >= {"tables/accuracy", "figures/rates"}
 
 
+def exit_code(folder):
+    (path,) = folder.glob("wandb/offline-run-*/run-*.wandb")
+    return next(message.exit.exit_code for message in messages(path) if message.HasField("exit"))
+
+
+def test_runs_need_no_file_outside_their_own_folder(sweep):
+    for folder, wanted in ((sweep, ".table.json"), (sweep / "0", "flips.npz")):
+        (path,) = folder.glob("wandb/offline-run-*/run-*.wandb")
+        found = list(messages(path))
+        assert not any(entry.local_path for message in found for entry in message.artifact.manifest.contents)
+        files = [file.path for message in found for file in message.files.files]
+        assert any(name.endswith(wanted) for name in files)
+        assert all((path.parent / "files" / name).is_file() for name in files)
+        assert not any(file.is_symlink() for file in folder.glob("wandb/**/files/**/*"))
+
+
+def test_a_failed_job_shows_as_failed_and_a_resumed_one_counts_once(tmp_path):
+    arguments = ["-m", "attacker=random", "defender=gcn", "rate=0.1,900", *TINY, "defender.epochs=2", "metric=macro_f1"]
+    for folder in ("first", "first", "second"):
+        outcome = command(*arguments, f"hydra.sweep.dir={tmp_path / folder}", f"cache_dir={tmp_path}/cache")
+        assert outcome.code == 1 and outcome.err.count("\n") == 1
+    assert [exit_code(tmp_path / "first" / job) for job in ("0", "1", ".")] == [0, 1, 0]
+    run, history, _ = read_run(tmp_path / "first/0")
+    assert run.run_id == read_run(tmp_path / "second/0")[0].run_id != read_run(tmp_path / "first/1")[0].run_id
+    assert "curves/val_score" in history[0] and as_dict(run.config.update)["metric"] == "macro_f1"
+    assert history[-1]["test_score_mean"] == fmean(Record.load(tmp_path / "first/0").test_score)
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "words"),
+    [(KeyboardInterrupt(), 130, "interrupted"), (OSError(28, "No space left on device"), 1, "No space left")],
+)
+def test_ctrl_c_and_a_full_disk_are_one_line(tmp_path, monkeypatch, error, code, words):
+    def stop(*_):
+        raise error
+
+    monkeypatch.setattr(Record, "save", stop)
+    outcome = command("attacker=none", "defender=gcn", *TINY, "defender.epochs=2", f"hydra.run.dir={tmp_path}")
+    assert outcome.code == code and words in outcome.err and outcome.err.count("\n") == 1
+    assert exit_code(tmp_path) == 1 and [path.name for path in tmp_path.iterdir()] == ["wandb"]
+
+
 def test_the_dashboard_and_the_sweep_file_name_what_is_logged(sweep):
     _, history, _ = read_run(sweep / "0")
     logged = {key for row in history for key in row}
-    accuracy, attacks, training = (section.panels for section in workspace("team", "project").sections)
+    scores, attacks, training = (section.panels for section in workspace("team", "project").sections)
     names = [
-        accuracy[0].y.name,
+        *(panel.y.name for panel in scores),
         *(name for panel in attacks for name in panel.metrics),
         *(panel.y[0] for panel in training),
     ]

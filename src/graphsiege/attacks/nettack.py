@@ -47,6 +47,16 @@ class Nettack(Attacker):
     degree_test: bool = True
     co_occurrence_test: bool = True
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.oracle:
+            idle["doubt"] = "oracle=true knows the targets' classes"
+        if not self.edges:
+            idle["degree_test"] = "edges=false"
+        if not self.features:
+            idle["co_occurrence_test"] = "features=false"
+        return idle
+
     @property
     def threat(self) -> ThreatModel:
         return ThreatModel(

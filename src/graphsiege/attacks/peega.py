@@ -24,6 +24,12 @@ class NodeChoice(Settings):
     """Which nodes the attack takes to be the training nodes. `all` and `sample` need no knowledge of the split."""
     sample_share: Annotated[float, Field(gt=0, le=1)] = 0.1
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.nodes in ("train", "all"):
+            idle["sample_share"] = f"nodes={self.nodes} takes no sample"
+        return idle
+
     def chosen_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
         if self.nodes == "train":
             return knowledge.train

@@ -17,6 +17,14 @@ class Rwcs(FeatureVectorAttacker):
     marks: PositiveInt = 30
     """For GC-RWCS, how many of the likeliest ends of a node's walks matter to it."""
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.at_random:
+            idle |= dict.fromkeys(("greedy_corrected", "marks"), "at_random=true")
+        elif not self.greedy_corrected:
+            idle["marks"] = "greedy_corrected=false"
+        return idle
+
     def select(self, state: Snapshot, eligible: Tensor, count: int) -> Tensor:
         if not self.greedy_corrected:
             arrivals = torch.ones_like(state.scale)

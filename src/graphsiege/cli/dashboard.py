@@ -18,23 +18,25 @@ def workspace(entity: str, project: str) -> Any:
             "the dashboard needs wandb-workspaces; install graphsiege with its [dashboard] extra"
         ) from None
 
-    accuracy = panels.ScatterPlot(
-        title="Test accuracy against the rate, by attacker and defender",
-        x=panels.Config("rate"),
-        y=panels.SummaryMetric("test_accuracy_mean"),
-    )
+    scores = [
+        panels.ScatterPlot(title=f"{title} against the rate", x=panels.Config("rate"), y=panels.SummaryMetric(name))
+        for name, title in (
+            ("test_score_mean", "Test score in the job's metric"),
+            ("test_accuracy_mean", "Test accuracy"),
+        )
+    ]
     by_attacker = {"groupby": "attacker", "groupby_aggfunc": "mean"}
     seconds = panels.BarPlot(title="Attack time (s)", metrics=["attack_seconds"], **by_attacker)
     kinds = panels.BarPlot(title="Kinds of flips", metrics=[f"flip_kinds/{kind}" for kind in FLIP_KINDS], **by_attacker)
-    curves = [panels.LinePlot(x="trainer/global_step", y=[f"curves/{name}"]) for name in ("train_loss", "val_accuracy")]
-    sections = {"Accuracy": [accuracy], "Attacks": [seconds, kinds], "Training": curves}
+    curves = [panels.LinePlot(x="trainer/global_step", y=[f"curves/{name}"]) for name in ("train_loss", "val_score")]
+    sections = {"Scores": scores, "Attacks": [seconds, kinds], "Training": curves}
     return spaces.Workspace(
         name="graphsiege",
         entity=entity,
         project=project,
         sections=[spaces.Section(name=name, panels=content, is_open=True) for name, content in sections.items()],
         runset_settings=spaces.RunsetSettings(
-            groupby=[spaces.Config(key) for key in ("dataset", "attacker", "defender", "rate")]
+            groupby=[spaces.Config(key) for key in ("dataset", "metric", "attacker", "defender", "rate")]
         ),
     )
 

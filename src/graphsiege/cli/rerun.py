@@ -10,6 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
+from graphsiege.cli.config import NAMED
 from graphsiege.cli.defaults import Config
 from graphsiege.cli.exits import ThresholdMissed, clean_exit
 from graphsiege.errors import InputError
@@ -22,14 +23,6 @@ from graphsiege.store.reuse import reusing
 DATA_HASHES = ("graph", "split", "labels")
 COUNTS = ("status", "metric", "budget", "edge_flips", "feature_flips", "new_nodes", "label_flips")
 SCORES = ("test_accuracy", "val_accuracy", "test_score", "val_score", "clean_score")
-# Records from before these settings ran as if they had these values.
-LATER_SETTINGS: Config = {
-    "metric": {"_target_": "graphsiege.metrics.accuracy.Accuracy"},
-    "goal": {"hide": None},
-    "budget": None,
-    "inductive": False,
-    "targets": None,
-}
 
 
 def _edits(folder: Path) -> dict[str, np.ndarray] | None:
@@ -85,37 +78,21 @@ def _config(old: Record, data_dir: Path | None) -> Config:
     trainer = old.config["trainer"] | {"threads": old.versions.get("threads", old.config["trainer"]["threads"])}
     if old.versions.get("device") == "cpu":
         trainer["accelerator"] = "cpu"
-    config = LATER_SETTINGS | old.config | {"cache": False, "logger": None, "trainer": trainer}
-    if data_dir:
-        config["data_dir"] = str(data_dir)
-    if "metric" not in old.config and _ignored_its_rate(old):
-        config["rate"] = {"value": None}
-    return config
+    config = old.config | {"cache": False, "logger": None, "trainer": trainer}
+    return config | {"data_dir": str(data_dir)} if data_dir else config
 
 
-def _ignored_its_rate(old: Record) -> bool:
-    """Every config used to hold a rate, also where the attack took none."""
-    from graphsiege.cli.config import build_job
-    from graphsiege.cli.effects import own_budget
-
-    try:
-        return own_budget(build_job(LATER_SETTINGS | old.config, _names(old))) is not None
-    except InputError:
-        return False
-
-
-def _names(record: Record) -> dict[str, str]:
-    return record.model_dump(include={"dataset", "attacker", "defender"})
-
-
-def rerun(old: Record, folder: Path, data_dir: Path | None) -> Record:
+def rerun(old: Record, folder: Path, data_dir: Path | None) -> tuple[Record, Record]:
+    """The old record in today's terms, and the new one."""
+    from graphsiege.cli.old_records import brought_up_to_date
     from graphsiege.cli.task import run_job
 
     home = _home(old)
     if str(home) not in sys.path:
         sys.path.append(str(home))
     with contextlib.chdir(home):
-        return run_job(_config(old, data_dir), _names(old), folder)
+        old = brought_up_to_date(old.model_copy(update={"config": _config(old, data_dir)}))
+        return old, run_job(old.config, old.model_dump(include=set(NAMED)), folder)
 
 
 def _inputs(old: Record) -> set[Path]:
@@ -132,7 +109,7 @@ def _rerun_all(source: Path, out: Path, data_dir: Path | None) -> None:
     with replacing(out, "job" if is_one_job else "sweep", inputs) as draft:
         for folder, old in jobs:
             target = draft.path / folder.relative_to(source)
-            found = list(differences(old, rerun(old, target, data_dir), folder, target))
+            found = list(differences(*rerun(old, target, data_dir), folder, target))
             differs = any(kind != "versions" for kind, _ in found)
             changed += differs
             outcome = "DIFFERENT" if differs else "same results"

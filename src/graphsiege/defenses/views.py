@@ -18,6 +18,7 @@ from graphsiege.settings import Settings
 
 # An entry of a view, with its normalised and transposed copies and the sorting that makes them.
 BYTES_PER_ENTRY = 120
+VIEW_SETTINGS = {"t": ("k_t", "max_reach"), "f": ("k_f", "neighbour_search"), "e": ("k_e",)}
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,13 @@ class ViewSettings(Settings):
     max_reach: PositiveInt | None = None
     """Bounds the topology view to this many random walks from each node. None: every node within k_t hops."""
     neighbour_search: Literal["exact", "approximate"] = "exact"
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        for letter, names in VIEW_SETTINGS.items():
+            if self.views and letter not in self.views:
+                idle |= dict.fromkeys(names, f"views={self.views} has no {letter}")
+        return idle
 
     def topology_view(self, graph: Graph) -> View:
         return View(sampled_reach(graph, self.k_t, self.max_reach) if self.max_reach else within_hops(graph, self.k_t))

@@ -35,6 +35,12 @@ class Targets(Settings):
     access: Access | None = None
     """Whom the attacker controls. None: what its own paper assumes."""
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.select != "degree":
+            idle["min_degree"] = "it is for targets=degree"
+        return idle
+
     def choose(self, dataset: Dataset, attacker: Attacker, seed: int) -> ChosenTargets:
         nodes = self._nodes(dataset, seed)
         each, access = self.budget or attacker.flips_per_target, self.access or attacker.target_access

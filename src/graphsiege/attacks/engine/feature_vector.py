@@ -50,6 +50,14 @@ class FeatureVectorAttacker(Attacker):
     at_random: bool = False
     """The control: the same vector, added at randomly chosen nodes within reach."""
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.perturbation:
+            idle |= dict.fromkeys(("column_share", "magnitude"), "perturbation names the columns and amounts")
+        if self.at_random:
+            idle["walk_length"] = "at_random=true"
+        return idle
+
     @property
     def threat(self) -> ThreatModel:
         labels: Literal["none", "train"] = "none" if self.perturbation else "train"

@@ -59,6 +59,12 @@ class GreedyAttacker(Attacker):
     beta: PositiveFloat = 1.0
     """The cost of a feature flip. An edge flip costs 1."""
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.flip == "edges":
+            idle["beta"] = "it is the cost of a feature flip, and flip=edges"
+        return idle
+
     @property
     def feature_cost(self) -> float:
         return self.beta

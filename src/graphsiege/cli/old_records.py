@@ -1,0 +1,36 @@
+"""Records from before jobs had a metric, as today's version would have written them."""
+
+from contextlib import suppress
+
+from graphsiege.cli.config import NAMED, build_job
+from graphsiege.cli.defaults import Config
+from graphsiege.cli.effects import own_budget
+from graphsiege.errors import GraphsiegeError
+from graphsiege.store.record import Record
+from graphsiege.store.version_1 import scaled_graph
+
+# They ran as if they had these.
+LATER_SETTINGS: Config = {
+    "metric": {"_target_": "graphsiege.metrics.accuracy.Accuracy"},
+    "goal": {"hide": None},
+    "budget": None,
+    "inductive": False,
+    "targets": None,
+}
+
+
+def brought_up_to_date(old: Record) -> Record:
+    if "metric" in old.config:
+        return old
+    config, versions = LATER_SETTINGS | old.config, dict(old.versions)
+    # What goes wrong here also fails the rerun, which then says why.
+    with suppress(GraphsiegeError, OSError):
+        job = build_job(config, old.model_dump(include=set(NAMED)))
+        if own_budget(job):
+            # Every config held a rate, also where the attack took none.
+            config = config | {"rate": {"value": None}}
+        dataset = job.load()
+        if scaled_graph(dataset, versions.get("graph", "")):
+            # The hash was of the features after scaling.
+            versions["graph"] = dataset.identity["graph"]
+    return old.model_copy(update={"config": config, "versions": versions})
