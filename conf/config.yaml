@@ -44,7 +44,7 @@ tuning:
   grid: {} # for the job's defender, such as {hidden: [16, 64]}
   grids: {} # by defender
 
-export: [] # any of predictions, graph, model
+export: [] # any of predictions, graph, model, node_costs
 
 data_dir: null # null: $GRAPHSIEGE_DATA_DIR, else the user's cache folder
 cache_dir: null # null: $GRAPHSIEGE_CACHE_DIR, else the user's cache folder

@@ -38,7 +38,7 @@ def run_audit(asked: Axes, job_of: Callable[[Point], Job], folder: Path) -> None
     settings = AuditSettings(**values | ({"rates": rates} if rates else {}))
     audit = Audit(job, settings, {name: each.attack.attacker for name, each in named.items()})
     try:
-        report = audit.run(folder, CommandLine(job, named, typed, group=folder.name))
+        report = audit.run(folder, CommandLine(job, named, typed, folder))
     finally:
         if audit.report and audit.folder.exists():
             cached = sum(row.record.job_cached for row in audit.report.rows)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,21 +38,31 @@ class CommandLine(Entrance):
     named: dict[str, Job]
     """The same with each attacker that they listed."""
     typed: Point
-    group: str
+    folder: Path
 
     def run(self, job: Job, folder: Path, victim: Victim) -> Record:
-        return tracked(job, folder, self.group, victim)
+        return tracked(job, folder, self.folder.name, victim)
 
     def described(self, job: Job, number: int) -> tuple[Job, str]:
         config = dict(self.base.config)
         typed = {key: value for key, value in self.typed.items() if not is_about(key, *OF_THE_AUDIT)}
+        # The experiment has a default model of its own.
+        typed.setdefault("defender", self.base.names.defender.partition("+")[0])
         changes = self._attacker(job, config, typed) | self._defender(job, config, typed)
         changes |= self._targets(job, config, typed) | self._setting(job)
         for key, value in changes.items():
             config = _with(config, key, value)
         typed |= {key: _as_override(value) for key, value in changes.items()}
-        command = shlex.join(["graphsiege", *(f"{key}={value}" for key, value in typed.items())])
-        return job.replace(config=with_defaults(config)), command
+        command = ["graphsiege", *(f"{key}={value}" for key, value in typed.items())]
+        if self._reads_own_config:
+            command = ["graphsiege-rerun", str(self.folder / str(number))]
+        return job.replace(config=with_defaults(config)), shlex.join(command)
+
+    @property
+    def _reads_own_config(self) -> bool:
+        """Whether the user's own YAML files may hold settings, so that the overrides do not say it all."""
+        flags = ("--config-", "-cd", "-cn", "-cp", "hydra.searchpath")
+        return self.typed.get("experiment") != "audit" or any(text.startswith(flags) for text in sys.argv)
 
     def _attacker(self, job: Job, config: Config, typed: Point) -> Config:
         """Like the next two, it chooses the option in `config` and `typed`, and returns the settings to put on it."""

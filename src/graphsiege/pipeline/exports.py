@@ -19,7 +19,7 @@ from graphsiege.store.flips_file import FLIPS_FILE, StoredFlips, save_flips
 from graphsiege.store.spreadsheet import write_csv
 from graphsiege.training.fit import TrainedRuns
 
-Export = Literal["predictions", "graph", "model"]
+Export = Literal["predictions", "graph", "model", "node_costs"]
 
 
 def write_outputs(

@@ -22,6 +22,7 @@ from graphsiege.metrics.metric import Metric
 from graphsiege.pipeline.attack import Attack, PlannedAttack
 from graphsiege.pipeline.exports import Export, write_outputs
 from graphsiege.pipeline.measure import is_measurable, measure
+from graphsiege.pipeline.node_costs import write_node_costs
 from graphsiege.pipeline.scoring import train_and_score, tuned
 from graphsiege.settings import Seed, Settings
 from graphsiege.store.cache import content_key
@@ -110,6 +111,8 @@ class Job(Settings):
         clean = train_and_score(clean_victim, None, silently, cache) if attacked.changes else scored
 
         results = measure(dataset, plan, attacked, clean, scored)
+        if "node_costs" in self.export:
+            results["statistics"]["node_costs"] = write_node_costs(folder, replace(plan, victim=clean_victim))
         write_outputs(folder, dataset, plan, attacked, scored, self.export)
         return results | {"tuning": tuning, "train_seconds": scored.seconds + (tuning["seconds"] if tuning else 0)}
 

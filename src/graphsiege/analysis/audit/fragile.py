@@ -36,8 +36,8 @@ def node_costs_trial(results: Results) -> Trial | None:
 
 
 def _costs(trial: Trial) -> list[dict]:
-    """Of the nodes that the model gets right. `edits` is None where none were found."""
-    return [cost for cost in trial.record.statistics["node_costs"] if cost["edits"] != []]
+    """Of nodes that the model gets right. `edits` is None where none were found."""
+    return trial.record.statistics["node_costs"]
 
 
 def node_cost_shares(trial: Trial) -> tuple[int, dict[int, float]]:

@@ -85,6 +85,12 @@ class Bench:
             step = Step(kind="search", threat=threat, attacker=name)
             return self._run(job.replace(attack=attack), step)
 
+    def node_costs(self) -> Trial:
+        job = self._job(self.audited, "evasion")
+        with self.progress.job(f"the cost of each node of {self.audited.name}"):
+            step = Step(kind="node_costs", threat="evasion")
+            return self._run(job.replace(export=("node_costs",)), step)
+
     def replay(self, model: Model, trial: Trial) -> Trial:
         """Lets another model meet the edits of a trial."""
         step = trial.step.model_copy(update={"kind": "replayed", "budget": trial.budget})

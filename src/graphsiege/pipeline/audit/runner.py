@@ -11,6 +11,7 @@ from graphsiege.analysis.audit.remedies import Remedy
 from graphsiege.analysis.audit.results import Results
 from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.analysis.report import Report, write_report
+from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.data.names import class_names, node_names
 from graphsiege.defenses.mlp import Mlp
@@ -59,6 +60,7 @@ class Audit:
 
     def _run_in(self, folder: Path, entrance: Entrance) -> Report:
         expected = sum(map(self._expected_searches, self.plan.campaigns)) + len(self.defenses) * self._defense_jobs
+        expected += self._wants_node_costs
         self.bench = Bench(self.plan, self.settings, folder, entrance, Progress(expected))
         try:
             with _attackers_quiet(), closing(self.bench.progress):
@@ -91,6 +93,8 @@ class Audit:
         results = Results(self._file(finished=False), bench.trials)
         if not results.findings:
             return
+        if self._wants_node_costs and results.findings[0].threat == "evasion":
+            bench.node_costs()
         self.compared_at = self._stress(results)
         for name, defender in self.defenses.items():
             with bench.progress.stage(self._defense_jobs):
@@ -98,6 +102,12 @@ class Audit:
                     self._try_defense(Model(name, defender), results, self.compared_at)
                 elif name == FLOOR:
                     bench.clean(Model(name, defender), results.findings[0].threat)
+
+    @property
+    def _wants_node_costs(self) -> bool:
+        """They come from queries of the model, which a list of other attackers does not ask for."""
+        campaign = self.plan.campaigns.get("evasion")
+        return campaign is not None and any(isinstance(each, Auto) for each in campaign.attackers.values())
 
     def _find_budget(self, threat: str) -> None:
         budgets, threshold = self.plan.campaigns[threat].budgets, self.settings.min_edits
