@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from graphsiege.api import Fitted, Trained, apply_flips, as_dataset, attack, audit, fit
+    from graphsiege.api import Fitted, Trained, apply_flips, as_dataset, attack, audit, fit, load
 
-__all__ = ["Fitted", "Trained", "apply_flips", "as_dataset", "attack", "audit", "fit"]
+__all__ = ["Fitted", "Trained", "apply_flips", "as_dataset", "attack", "audit", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:

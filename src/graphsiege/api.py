@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from torch import Tensor, nn
+from torch import nn
 
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
@@ -15,7 +15,7 @@ from graphsiege.attacks.none import NoAttack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.threat import Mode
 from graphsiege.attacks.victim import Victim
-from graphsiege.data.memory import as_dataset, as_graph, has_labels, with_changes
+from graphsiege.data.memory import as_dataset, has_labels, with_changes
 from graphsiege.data.names import Name
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.defender import Defender
@@ -29,14 +29,18 @@ from graphsiege.metrics.metric import Metric
 from graphsiege.metrics.names import as_metric
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.audit import AuditSettings
+from graphsiege.pipeline.fitted import Fitted, load
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.limits import Limits
+from graphsiege.pipeline.saving.folder import RESULTS
+from graphsiege.pipeline.saving.schema import Schema
 from graphsiege.pipeline.targets import Targets
-from graphsiege.training.predictor import Predictor
 from graphsiege.training.trainer import choose_device
 
 if TYPE_CHECKING:
     from graphsiege.analysis.audit.verdict import Verdict
+
+__all__ = ["Fitted", "Trained", "apply_flips", "as_dataset", "attack", "audit", "fit", "load"]
 
 Data = TypeVar("Data")
 AnyModel = Defender | Trained | nn.Module
@@ -116,27 +120,6 @@ def apply_flips(data: Data, flips: Perturbation) -> Data:
     return with_changes(data, checked_apply(dataset, flips)[0])
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A trained defender. Scores and accuracies are fractions, one for each run."""
-
-    model: Predictor
-    metric: str
-    val_score: list[float]
-    test_score: list[float]
-    val_accuracy: list[float]
-    test_accuracy: list[float]
-
-    def scores(self, data: Any = None) -> Tensor:
-        """Class probabilities [runs, nodes, classes], on the graph trained on or on another, which needs no labels."""
-        graph = None if data is None else as_graph(data).as_given().to(self.model.task.graph.device)
-        return self.model.log_probabilities(graph).exp().transpose(0, 1).cpu()
-
-    def predict(self, data: Any = None) -> Tensor:
-        """Classes [runs, nodes]."""
-        return self.scores(data).argmax(2)
-
-
 def fit(
     data: Any,
     defender: AnyModel | None = None,
@@ -152,12 +135,17 @@ def fit(
         raise InputError(f"runs={runs} should be at least 1")
     dataset = as_dataset(data).to(choose_device(accelerator))
     model, measure = _as_defender(Gnat() if defender is None else defender), dataset.metric(as_metric(metric))
+    if model.is_trained:
+        dataset = dataset.with_graph(dataset.graph.as_given())
     predictor = Victim(dataset, model, runs, seed, measure, inductive).predictor()
     test = dataset.split.test
     on_val = predictor.validation_scores(), predictor.task.val_labels
     on_test = predictor.log_probabilities(dataset.graph)[test].exp(), dataset.labels[test]
-    results = (each(*part).tolist() for each in (measure, Accuracy()) for part in (on_val, on_test))
-    return Fitted(predictor, measure.name, *results)
+    scores = [each(*part).tolist() for each in (measure, Accuracy()) for part in (on_val, on_test)]
+    results = dict(zip(RESULTS, [measure.name, *scores], strict=True))
+    return Fitted(
+        predictor, schema=Schema.of(dataset, data), device=dataset.graph.device, graph=dataset.graph, **results
+    )
 
 
 def audit(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from pydantic import model_validator
-from torch import nn
+from torch import Tensor, nn
 
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.modules.caller import Caller
@@ -96,12 +96,10 @@ class Custom(Defender, ViewSettings, ModelInterface):
             sizes = {name: size for name, size in sizes.items() if name not in getattr(self.model, "keywords", {})}
         return partial(self.model, **sizes)
 
-    def _caller(self, module: nn.Module, classes: int) -> Caller:
-        return Caller(module, classes, self, borrowed=self.is_trained)
-
     def network(self, task: Task, inputs: list[Arguments], replicas: Replicas) -> ModuleNetwork:
         module = fresh_module(self._factory(inputs[0].x.shape[1], task.num_classes), replicas.seeds[0])
-        network = ModuleNetwork(module.to(replicas.device), self._caller(module, task.num_classes), replicas)
+        caller = Caller(module.to(replicas.device), task.num_classes, self, borrowed=False)
+        network = ModuleNetwork(module, caller, replicas)
         # Lazy layers make their weights in the first call, which the optimiser must come after.
         network.secure(inputs)
         for view in inputs:
@@ -111,6 +109,21 @@ class Custom(Defender, ViewSettings, ModelInterface):
             raise InputError("the model has no parameter to train. To score it as it is, use Trained(module)")
         return network.train()
 
+    def trained_network(
+        self, task: Task, inputs: list[Arguments], replicas: Replicas, weights: dict[str, Tensor]
+    ) -> ModuleNetwork:
+        module = self._loaded(Checkpoint(weights), task)
+        # The first graph may be too small to expose a cache, so the module is put back after every call.
+        network = ModuleNetwork(module, Caller(module, task.num_classes, self, borrowed=True), replicas)
+        network.secure(inputs)
+        return network
+
+    def _loaded(self, checkpoint: Checkpoint, task: Task) -> nn.Module:
+        factory = self._factory(task.graph.num_features, task.num_classes)
+        module = copied(factory if isinstance(factory, nn.Module) else made(factory, 0))
+        checkpoint.load_into(module)
+        return module.to(task.graph.device).eval().requires_grad_(False)
+
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         return self.optimizer(parameters) if self.optimizer else super().make_optimizer(parameters)
 
@@ -118,14 +131,11 @@ class Custom(Defender, ViewSettings, ModelInterface):
         if self.checkpoint is None:
             return super().fit(data, **settings)
         task = data if isinstance(data, Task) else data.task
-        checkpoint, graph = Checkpoint.read(self.checkpoint.expanduser()), task.graph
-        factory = self._factory(graph.num_features, task.num_classes)
-        module = copied(factory if isinstance(factory, nn.Module) else made(factory, 0))
-        checkpoint.load_into(module)
-        caller = self._caller(module.to(graph.device).eval().requires_grad_(False), task.num_classes)
+        checkpoint = Checkpoint.read(self.checkpoint.expanduser())
+        caller = Caller(self._loaded(checkpoint, task), task.num_classes, self, borrowed=True)
 
         def views(graph: Graph) -> list[Arguments]:
             return self.prepare(graph.with_features(checkpoint.scaling(graph.x)))
 
-        offsets = None if checkpoint.offsets is None else graph.x.values.new_tensor(checkpoint.offsets)
+        offsets = None if checkpoint.offsets is None else task.graph.x.values.new_tensor(checkpoint.offsets)
         return FunctionPredictor(caller, task, views, offsets)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import torch
 from pydantic import InstanceOf, PositiveInt
@@ -43,10 +43,16 @@ class GnatPlus(Gnat):
     """An edge goes if its ends share a class with less than this probability."""
 
     def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
-        teachers = Teachers(self, replace(task, graph=self.cleaned(task.graph)), seed)
+        graph = self.cleaned(task.graph)
+        teachers = Teachers.trained(self, replace(task, graph=graph), seed)
         nodes = torch.arange(task.graph.num_nodes, device=task.graph.device)
-        taught = replace(task, train=nodes, train_labels=teachers.beliefs(teachers.graph).argmax(1))
+        taught = replace(task, train=nodes, train_labels=teachers.beliefs(graph).argmax(1))
         return Student(**dict(self), teachers=teachers), taught
+
+    def put_together(self, learnt: dict[str, Any]) -> Student:
+        teachers = Teachers(self, KnownNodes.from_dict(learnt["known"]), learnt["gnat"], learnt["uses_communities"])
+        teachers.weights = learnt["weights"]
+        return Student(**dict(self), teachers=teachers)
 
     def plain(self) -> Gnat:
         return Gnat(**{name: getattr(self, name) for name in Gnat.model_fields if name != "cleaner"})
@@ -65,16 +71,25 @@ def teacher_weights(opinions: Tensor, nodes: Tensor, labels: Tensor) -> Tensor:
     return (hits.to(opinions) / NODES_PER_FACTOR).softmax(0)
 
 
+@dataclass(eq=False)
 class Teachers:
     """A plain GNAT, the diffusions, and without features the communities. The validation nodes weigh them."""
 
-    def __init__(self, settings: GnatPlus, task: Task, seed: int) -> None:
-        self.settings, self.graph, self.known = settings, task.graph, KnownNodes.of(task)
-        self.gnat = settings.plain().fit(task, seed=seed)
-        self.uses_communities = task.graph.has_identity_features and len(task.val) > 0
-        opinions = self._opinions(task)
-        self.weights = teacher_weights(opinions, task.val, task.val_labels)
-        self._beliefs_at_training = self._combined(opinions, task)
+    settings: GnatPlus
+    known: KnownNodes
+    gnat: Predictor
+    uses_communities: bool
+    weights: Tensor = field(init=False)
+    _at_training: tuple[Graph, Tensor] | None = None
+
+    @classmethod
+    def trained(cls, settings: GnatPlus, task: Task, seed: int) -> Teachers:
+        uses_communities = task.graph.has_identity_features and len(task.val) > 0
+        teachers = cls(settings, KnownNodes.of(task), settings.plain().fit(task, seed=seed), uses_communities)
+        opinions = teachers._opinions(task)
+        teachers.weights = teacher_weights(opinions, task.val, task.val_labels)
+        teachers._at_training = task.graph, teachers._combined(opinions, task)
+        return teachers
 
     def _opinions(self, task: Task) -> Tensor:
         graph, settings = task.graph, self.settings
@@ -91,8 +106,8 @@ class Teachers:
 
     def beliefs(self, graph: Graph) -> Tensor:
         """[nodes, classes]. On another graph they judge afresh, from the labelled nodes and none of the old edges."""
-        if graph is self.graph:
-            return self._beliefs_at_training
+        if self._at_training and graph is self._at_training[0]:
+            return self._at_training[1]
         task = self.known.task_on(graph)
         return self._combined(self._opinions(task), task)[: graph.num_nodes]
 
@@ -104,6 +119,10 @@ class Student(GnatPlus):
 
     def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
         return self, task
+
+    def taken_apart(self) -> tuple[GnatPlus, dict[str, Any]]:
+        learnt = {name: getattr(self.teachers, name) for name in ("gnat", "uses_communities", "weights")}
+        return self.teachers.settings, learnt | {"known": self.teachers.known.to_dict()}
 
     def distrusts(self, graph: Graph) -> Tensor:
         """A mask of the edges."""

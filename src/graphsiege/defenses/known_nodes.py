@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
@@ -46,6 +47,16 @@ class KnownNodes:
     def of(cls, task: Task) -> KnownNodes:
         nodes, x = torch.cat([task.train, task.val]), task.graph.x
         return cls(task.num_classes, nodes, task.train_labels, task.val_labels, x.rows(nodes), row_hashes(x))
+
+    def to_dict(self) -> dict[str, Any]:
+        x = self.features
+        return vars(self) | {"features": {"row": x.row, "col": x.col, "values": x.values, "shape": x.shape}}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> KnownNodes:
+        x = stored["features"]
+        features = SparseMatrix.from_entries(x["row"], x["col"], x["values"], tuple(x["shape"]))
+        return cls(**stored | {"features": features})
 
     def task_on(self, graph: Graph) -> Task:
         """Those that `graph` lacks are added after its last node, without edges."""

@@ -1,7 +1,7 @@
 """STABLE."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import InstanceOf, NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -102,9 +102,17 @@ class Stable(Gcn):
         encoder.load_state_dict(best)
         return EncodedStable(**dict(self), encoder=encoder.requires_grad_(False)), task
 
+    def put_together(self, learnt: dict[str, Any]) -> "EncodedStable":
+        encoder = Encoder(len(learnt["weight"]), self.width, generator(0))
+        encoder.load_state_dict(learnt, assign=True)
+        return EncodedStable(**dict(self), encoder=encoder.requires_grad_(False))
+
 
 class EncodedStable(Stable):
     encoder: InstanceOf[Encoder]
+
+    def taken_apart(self) -> tuple[Stable, dict[str, Any]]:
+        return Stable(**{name: getattr(self, name) for name in Stable.model_fields}), self.encoder.state_dict()
 
     def inputs(self, graph: Graph) -> Views:
         main = normalized(simple_adjacency(graph.edges[self.trusted(graph)], graph.num_nodes), self.beta)

@@ -23,7 +23,6 @@ class Trained(ModelInterface):
     as a tensor or a NumPy array.
     """
 
-    is_trained: ClassVar[bool] = True
     predicts_on_other_graphs: ClassVar[bool] = True
     learns_from_validation: ClassVar[bool] = False
     independent_runs: ClassVar[bool] = True

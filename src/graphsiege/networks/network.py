@@ -32,3 +32,7 @@ class Network(nn.Module):
     def run_state(self, run: int) -> dict[str, Tensor]:
         """Views of everything that one run has learnt, so that its best epoch can be kept and restored."""
         return {name: parameter.detach()[:, run] for name, parameter in self.named_parameters()}
+
+    def weights_to_save(self) -> dict[str, Tensor]:
+        """Of all runs."""
+        return self.state_dict()

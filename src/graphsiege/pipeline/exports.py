@@ -1,24 +1,27 @@
 """The files in a job's folder beside its record."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 
 from graphsiege.data.names import class_names, node_names
-from graphsiege.defenses.modules.checkpoint import Checkpoint
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
 from graphsiege.pipeline.attack import Attacked, PlannedAttack
+from graphsiege.pipeline.saving.folder import CHECKPOINT_FILE, RESULTS, SavedModel, best_run, model_files, write_files
+from graphsiege.pipeline.saving.schema import Schema
 from graphsiege.pipeline.scoring import Scored
 from graphsiege.store.atomic import atomic
 from graphsiege.store.flips_file import FLIPS_FILE, StoredFlips, save_flips
 from graphsiege.store.spreadsheet import write_csv
 from graphsiege.training.fit import TrainedRuns
 
+log = logging.getLogger(__name__)
 Export = Literal["predictions", "graph", "model", "node_costs"]
 
 
@@ -46,8 +49,6 @@ def write_outputs(
         for name, matrix in (("adjacency", after.graph.adjacency), ("features", after.graph.x)):
             with atomic(folder / f"poisoned_{name}.npz") as file:
                 sp.save_npz(file, sp.csr_matrix(matrix.to_scipy()))
-    if "model" in exports:
-        _write_model(folder / "model.pt", scored)
 
 
 def _write_pairs(path: Path, dataset: Dataset, pairs: torch.Tensor) -> None:
@@ -73,14 +74,14 @@ def _write_predictions(path: Path, dataset: Dataset, predictions: torch.Tensor) 
     write_csv(path, ["id", "split", "label", "prediction", "share_of_runs"], rows)
 
 
-def _write_model(path: Path, scored: Scored) -> None:
-    """The weights of the run with the best validation score."""
-    model = scored.predictor
-    if not isinstance(model, TrainedRuns):
+def write_model(folder: Path, scored: Scored, schema: Schema, results: dict[str, Any]) -> None:
+    """`results` are the job's metric and scores."""
+    runs = scored.predictor
+    if not isinstance(runs, TrainedRuns):
         raise InputError("export=[model] is for a model that graphsiege trains, and this one is trained already")
-    runs = [(group, run) for group in model.groups for run in range(len(group.seeds))]
-    best = int(model.task.metric.merit(scored.val_scores, scored.val_labels).argmax())
-    group, run = runs[best]
-    offsets = None if model.offsets is None else model.offsets[best].tolist()
-    with atomic(path) as file:
-        Checkpoint(group.network.run_state(run), group.scaling, offsets).write(file)
+    try:
+        files = model_files(SavedModel(runs, schema, {name: results[name] for name in RESULTS}))
+    except InputError as reason:
+        log.warning("Only %s is exported: %s", CHECKPOINT_FILE, reason)
+        files = {CHECKPOINT_FILE: best_run(runs)}
+    write_files(folder, files)

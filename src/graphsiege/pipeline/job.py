@@ -20,9 +20,10 @@ from graphsiege.graph.dataset import Dataset
 from graphsiege.metrics.auto import AutoMetric
 from graphsiege.metrics.metric import Metric
 from graphsiege.pipeline.attack import Attack, PlannedAttack
-from graphsiege.pipeline.exports import Export, write_outputs
+from graphsiege.pipeline.exports import Export, write_model, write_outputs
 from graphsiege.pipeline.measure import is_measurable, measure
 from graphsiege.pipeline.node_costs import write_node_costs
+from graphsiege.pipeline.saving.schema import Schema
 from graphsiege.pipeline.scoring import train_and_score, tuned
 from graphsiege.settings import Seed, Settings
 from graphsiege.store.cache import content_key
@@ -114,6 +115,8 @@ class Job(Settings):
         if "node_costs" in self.export:
             results["statistics"]["node_costs"] = write_node_costs(folder, replace(plan, victim=clean_victim))
         write_outputs(folder, dataset, plan, attacked, scored, self.export)
+        if "model" in self.export:
+            write_model(folder, scored, Schema.of(dataset, self.dataset), results | {"metric": plan.goal.metric.name})
         return results | {"tuning": tuning, "train_seconds": scored.seconds + (tuning["seconds"] if tuning else 0)}
 
     def load(self) -> Dataset:

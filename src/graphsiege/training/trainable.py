@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import nn
+from torch import Tensor, nn
 
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
@@ -52,6 +52,23 @@ class Trainable(Settings):
     @abstractmethod
     def network(self, task: Task, inputs: Any, replicas: Replicas) -> Network:
         """Untrained weights for the given runs."""
+
+    def trained_network(self, task: Task, inputs: Any, replicas: Replicas, weights: dict[str, Tensor]) -> Network:
+        """For a saved model. The task has no labelled nodes."""
+        network = self.network(task, inputs, replicas)
+        network.load_state_dict(weights)
+        return network
+
+    def taken_apart(self) -> tuple["Trainable", dict[str, Any]]:
+        """For saving what `specialised` returned: plain settings, and what the earlier stages have learnt.
+
+        That may hold tensors, trained runs, plain values and dictionaries of those.
+        """
+        return self, {}
+
+    def put_together(self, learnt: dict[str, Any]) -> "Trainable":
+        """The reverse of `taken_apart`."""
+        return self
 
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         """It must treat each entry on its own, as Adam does, or the runs would influence each other."""

@@ -24,7 +24,7 @@ from graphsiege.data.tables.sheet import Sheet, first_true
 from graphsiege.data.tables.text import LetterCase, positions
 from graphsiege.errors import InputError
 from graphsiege.graph.edge_list import EdgeList
-from graphsiege.graph.encoding import Encoding, NodeTable
+from graphsiege.graph.encoding import Column, Encoding, NodeTable
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
 
@@ -103,9 +103,18 @@ class Tables(Source):
         reading = Reading(graph, classes, parts and parts.renumbered(np.argsort(rows)), details=details, strata=strata)
         return checked(reading, edges, [*edge_notes, *features.account(), *notes])
 
-    def read_with(self, encoding: Encoding) -> UnlabelledGraph:
-        """The graph as a model that was trained with `encoding` needs it. Labels and other columns are not read."""
-        sheet, _, ids, rows = self._read_nodes()
+    def read_with(self, encoding: Encoding | None) -> UnlabelledGraph:
+        """The graph as a model that was trained with `encoding` needs it. Labels and other columns are not read.
+
+        For a model that was not trained from tables, the features are the numbers in all other columns, in their order.
+        """
+        sheet, id_column, ids, rows = self._read_nodes()
+        if encoding is None:
+            columns, _ = _feature_columns(sheet, {id_column})
+            worded, masks = split_columns(sheet, columns)
+            names = [sheet.names[index] for index in columns if index not in (*worded, *masks)]
+            names = [name for name in names if name.casefold() != self.label_column.casefold()]
+            encoding = Encoding(tuple(Column(name, "number") for name in names))
         features = encode_features(sheet, encoding, DECIMAL_MARKS[self.decimal], self.letter_case)
         graph, _, notes = self._read_graph(ids, features.matrix(), rows)
         return UnlabelledGraph(graph, ids.to_pylist(), rows, [*notes, *features.account()])

@@ -58,6 +58,8 @@ class Caller:
             self.always += [Override(vars(layer), "training", False) for layer in layers]
             for layer in layers:
                 self.to_restore += [vars(layer), layer._buffers]
+            if isinstance(model, nn.Module):
+                self.to_restore += self.state.namespaces
         self.blanks: list[Override] = []
         """They empty the hand-written caches."""
         self.writes_features = False
@@ -134,7 +136,7 @@ class Caller:
         scores = as_scores(output, len(x), self.classes).to(x.device)
         if self.gives_probabilities is None:
             # A module that we train starts with logits near zero, and a single one would pass for a probability.
-            self.gives_probabilities = (self.borrowed or scores.shape[1] > 1) and are_probabilities(scores)
+            self.gives_probabilities = (self.interface.is_trained or scores.shape[1] > 1) and are_probabilities(scores)
         return as_logits(scores, from_probabilities=self.gives_probabilities)
 
     def _like(self, x: Tensor) -> Tensor:

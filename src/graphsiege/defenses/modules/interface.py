@@ -29,6 +29,11 @@ class ModelInterface(Settings):
     per_node_data: bool = False
     """The model looks up data of its own by node number, so it is not tested on renumbered nodes."""
 
+    @property
+    def is_trained(self) -> bool:
+        """Whether the user has trained it."""
+        return True
+
     def edges_for(self, model: Callable[..., Any], edges: EdgeList) -> EdgeList:
         if self.edge_weight and edges.weights is None:
             return EdgeList(edges.index, torch.ones(edges.index.shape[1], device=edges.index.device))

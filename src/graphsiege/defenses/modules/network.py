@@ -41,6 +41,9 @@ class ModuleNetwork(Network):
         self.caller.forget()
         return self.module.state_dict()
 
+    def weights_to_save(self) -> dict[str, Tensor]:
+        return self.run_state(0)
+
     @torch.no_grad()
     def require_weighed_loops(self, view: Arguments) -> None:
         """GNAT's ego view is nothing but its repeated self-loops."""

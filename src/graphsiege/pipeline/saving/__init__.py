@@ -1,0 +1,1 @@
+"""The folder of a trained model, which is written and read without pickling."""
