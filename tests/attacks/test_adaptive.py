@@ -14,7 +14,7 @@ from graphsiege.attacks.adaptive.adjacency import Adjacency, LowRankAdjacency
 from graphsiege.attacks.adaptive.attacker import Adaptive
 from graphsiege.attacks.adaptive.filters import PairFilter, PairMeasures, filter_of_cleaner
 from graphsiege.attacks.adaptive.gradient import Change, PairGradient
-from graphsiege.attacks.adaptive.imitation import Imitation, imitations
+from graphsiege.attacks.adaptive.imitation import RESIDUAL, Imitation, imitations
 from graphsiege.attacks.adaptive.objective import Objective
 from graphsiege.attacks.adaptive.search import within_budget
 from graphsiege.attacks.adaptive.stand_ins import Diffusion, GnatViews, Hops, SeparateHops, StandIn
@@ -202,7 +202,7 @@ def test_the_flips_get_past_a_filter_inside_an_unknown_module(small):
 def test_an_unknown_module_gets_a_stand_in_that_weighs_a_node_as_it_does(small):
     sage = Custom(model=lambda in_channels, out_channels: GraphSAGE(in_channels, 16, 2, out_channels), epochs=40)
     imitation = first_imitation(small, sage)
-    assert imitation.stand_in in (SeparateHops(), Diffusion(hops=2, restart=0.5)) and not imitation.filters
+    assert imitation.stand_in in (SeparateHops(), RESIDUAL) and not imitation.filters
 
 
 class OneHop(StandIn):

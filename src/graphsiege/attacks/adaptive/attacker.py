@@ -23,7 +23,7 @@ from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import derive_seed
 
-CANDIDATES = 4
+CANDIDATES = 5
 
 
 class Adaptive(Attacker):

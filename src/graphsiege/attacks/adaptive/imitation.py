@@ -34,11 +34,11 @@ from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.training.predictor import Predictor
 
-MENU = (Hops(), Diffusion(), Diffusion(hops=2, restart=0.5), SeparateHops(), Means(), Sums())
+RESIDUAL = Diffusion(hops=2, restart=0.5, caution=0.35)
+MENU = (Hops(), Diffusion(), RESIDUAL, SeparateHops(), Means(), Sums())
 # The attacker's own copy of an unknown defender has no validation nodes to stop it, and need not be good.
 STUDY_EPOCHS = 100
 STUDY_STEPS = 50
-MORE_CAUTION = 2.0
 
 
 @dataclass(frozen=True)
@@ -50,22 +50,22 @@ class Imitation:
     rank: int | None = None
     """That of the SVD cleaner."""
     teachers: GnatPlus | None = None
-    caution: float = 1.0
-    """The factor on the stand-in's weight penalty."""
 
     @property
     def name(self) -> str:
-        stand_in = self.stand_in
-        settings = {} if isinstance(stand_in, GnatViews) else stand_in.changed()
-        parts = [type(stand_in).__name__, *(f"{name}={value}" for name, value in settings.items())]
+        parts = [type(self.stand_in).__name__]
+        for name, value in self.stand_in:
+            if isinstance(value, int | float) and value != type(self.stand_in).model_fields[name].default:
+                parts.append(f"{name}={value:g}")
         parts += [f"{rule.measure}{'<=' if rule.at_most else '>='}{rule.threshold:.3g}" for rule in self.filters]
         if self.rank:
             parts.append(f"rank={self.rank}")
         if self.teachers:
             parts.append("teachers")
-        if self.caution != 1:
-            parts.append(f"caution={self.caution:g}")
         return " ".join(parts)
+
+    def with_caution(self, factor: float) -> Imitation:
+        return replace(self, stand_in=self.stand_in.replace(caution=factor * self.stand_in.caution))
 
 
 def imitations(knowledge: Knowledge, given: StandIn | None, seed: int) -> list[Imitation]:
@@ -76,15 +76,17 @@ def imitations(knowledge: Knowledge, given: StandIn | None, seed: int) -> list[I
         # Studying a model that came trained would be a query attack.
         return [Imitation(stand_in) for stand_in in ([given] if given else MENU)]
     stand_ins, filters = _known(defender, task.graph)
-    if not stand_ins:
+    if is_unknown := not stand_ins:
         stand_ins, filters = _studied(defender, knowledge.task, task, seed)
     if given:
         stand_ins = [given, *stand_ins]
     behind = _behind_cleaner(defender, task.graph, filters)
     first, *rest = (replace(behind, stand_in=stand_in) for stand_in in stand_ins)
     if isinstance(defender, GnatPlus):
-        first, rest = replace(first, teachers=defender), [first, *rest]
-    ordered = [first, *rest[:1], plain, replace(first, caution=MORE_CAUTION), *rest[1:]]
+        first, rest = replace(first, teachers=defender), [first]
+    ordered = [first, *rest[:1], plain, first.with_caution(2)]
+    if is_unknown:
+        ordered += [first.with_caution(0.5), *rest[1:]]
     return list({imitation.name: imitation for imitation in ordered}.values())
 
 
@@ -107,7 +109,7 @@ def _known(defender: Any, graph: Graph) -> tuple[list[StandIn], list[PairFilter]
         filters = [] if graph.has_identity_features else [PairFilter("jaccard", defender.jaccard_threshold)]
         return [Diffusion(), Hops(hops=3)], filters
     if kind in (Gnat, GnatPlus):
-        return [GnatViews.of(defender, graph), Diffusion(hops=2, restart=0.5)], []
+        return [GnatViews.of(defender, graph), RESIDUAL], []
     return [], []
 
 

@@ -34,7 +34,7 @@ class Objective:
         if self.passes:
             self.clean = self.clean.filtered(self.passes(self.clean.row, self.clean.col))
         adjacency = self._adjacency(self.clean)
-        self.ridge = Ridge(imitation.stand_in, task, adjacency, steps, imitation.caution)
+        self.ridge = Ridge(imitation.stand_in, task, adjacency, steps)
         # A defender that weighs its classes sets its threshold afresh, which undoes a shift of all scores.
         self.level = self.ridge.scores(adjacency).detach().mean(0) if task.balanced and retrains else None
 

@@ -58,8 +58,8 @@ def _inputs(x: SparseMatrix) -> SparseMatrix:
 class Ridge:
     """A stand-in with its weights. Each training starts from the last, since the graph has hardly changed."""
 
-    def __init__(self, stand_in: StandIn, task: Task, clean: Adjacency, steps: int, caution: float = 1.0) -> None:
-        """`steps` bounds the solver's, and `caution` multiplies the penalty."""
+    def __init__(self, stand_in: StandIn, task: Task, clean: Adjacency, steps: int) -> None:
+        """`steps` bounds the solver's."""
         self.stand_in, self.train, self.steps = stand_in, task.train, steps
         self.x = _inputs(task.graph.x)
         labels = one_hot(task.train_labels, task.num_classes).to(self.x.values)
@@ -67,7 +67,7 @@ class Ridge:
         importance = 1 / labels.sum(0)[task.train_labels] if task.balanced else torch.ones_like(labels[:, 0])
         self.importance = (importance / importance.sum())[:, None]
         self.weights = self.adjoint = labels.new_zeros(self.x.shape[1], stand_in.weight_matrices, task.num_classes)
-        self.penalty = caution * PENALTY * self._squared_row_length(clean) / len(labels) ** 0.5
+        self.penalty = stand_in.caution * PENALTY * self._squared_row_length(clean) / len(labels) ** 0.5
         self.fit(clean)
 
     @torch.no_grad()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 import torch
-from pydantic import InstanceOf, NonNegativeInt, PositiveInt
+from pydantic import InstanceOf, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.adaptive.adjacency import Adjacency
@@ -24,6 +24,9 @@ class StandIn(Settings):
     """A subclass gives `scores`. The attack trains the weights, and differentiates through that training."""
 
     weight_matrices: ClassVar[int] = 1
+
+    caution: PositiveFloat = 1.0
+    """The factor on the penalty of its weights. The more a node's own features count, the lower it should be."""
 
     @abstractmethod
     def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
@@ -81,6 +84,8 @@ class SeparateHops(StandIn):
 
     weight_matrices: ClassVar[int] = 3
 
+    caution: PositiveFloat = 0.35
+
     def scores(self, adjacency: Adjacency, /, *projected: Tensor) -> Tensor:
         own, near, far = projected
         # Two layers have two paths to the neighbours, and one each to the node itself and to those further off.
@@ -90,10 +95,11 @@ class SeparateHops(StandIn):
 class GnatViews(StandIn):
     """Two hops on each of GNAT's views. The topology view counts the walks between two nodes, which is smooth."""
 
-    reach: NonNegativeInt
-    loops: NonNegativeInt
-    similar: InstanceOf[SparseMatrix] | None
-    merge: bool
+    reach: NonNegativeInt = 2
+    loops: NonNegativeInt = 10
+    similar: InstanceOf[SparseMatrix] | None = None
+    merge: bool = False
+    caution: PositiveFloat = 0.5
 
     @classmethod
     def of(cls, settings: ViewSettings, graph: Graph) -> GnatViews:
