@@ -31,7 +31,14 @@ def test_a_setting_without_effect_is_refused_before_anything_runs(tmp_path, flag
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("arguments", ["attacker=nettack rate=0.01,0.05", "attacker=none attack_seed=1,2"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "attacker=nettack rate=0.01,0.05",
+        "attacker=none attack_seed=1,2",
+        "attacker=rwcs constraints.add_only=true,false",
+    ],
+)
 def test_a_sweep_over_a_setting_without_effect_is_refused(tmp_path, arguments):
     outcome = command("-m", *arguments.split(), *QUICK, f"hydra.sweep.dir={tmp_path}")
     assert outcome.code == 1 and "would have no effect" in outcome.err and not list(tmp_path.iterdir())
@@ -39,7 +46,11 @@ def test_a_sweep_over_a_setting_without_effect_is_refused(tmp_path, arguments):
 
 @pytest.mark.parametrize(
     ("argument", "message"),
-    [("targets.budget=2", "targets=degree"), ("defender.cleaner.threshold=0.1", "cleaner=jaccard")],
+    [
+        ("targets.budget=2", "targets=degree"),
+        ("defender.cleaner.threshold=0.1", "cleaner=jaccard"),
+        ("launcher=slurm", "add -m"),
+    ],
 )
 def test_a_setting_of_a_part_that_is_not_chosen_is_refused(tmp_path, argument, message):
     assert message in command(argument, *QUICK, f"hydra.run.dir={tmp_path}").err

@@ -70,12 +70,18 @@ def idle_settings(job: Job) -> dict[str, str]:
 
 
 def _without_variety(job: Job) -> dict[str, str]:
-    """Scripts give these to every job, which is harmless. Sweeping one would pass copies off as repeats."""
-    attack, found = job.attack, {}
+    """Scripts give these to every job, which is harmless. Sweeping one would pass copies off as different jobs."""
+    attack = job.attack
+    found: dict[str, str] = {}
     if job.defender.is_trained:
         found |= dict.fromkeys(("runs", "model_seed"), "the model is trained already")
     if not (attack.attacker.searches or attack.targets or attack.limits.controlled_share):
         found["attack_seed"] = "the attack draws nothing"
+    threat = attack.attacker.threat
+    if not (threat.changes_edges or threat.adds_nodes):
+        found |= dict.fromkeys(("constraints.add_only", "constraints.protected_edges"), "the attack changes no edge")
+    if not (threat.changes_features or threat.adds_nodes):
+        found["constraints.fixed_features"] = "the attack changes no feature"
     if found.keys() >= {"model_seed", "attack_seed"}:
         found["seed"] = "the model is trained already and the attack draws nothing"
     return found

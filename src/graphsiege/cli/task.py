@@ -14,7 +14,7 @@ from graphsiege.cli.effects import refuse_idle
 from graphsiege.cli.exits import clean_exit
 from graphsiege.cli.grids import Axes
 from graphsiege.cli.tracking import tracked
-from graphsiege.errors import GraphsiegeError
+from graphsiege.errors import GraphsiegeError, InputError
 from graphsiege.store.failure import failed
 from graphsiege.store.folder import replacing
 from graphsiege.store.record import Record
@@ -60,6 +60,8 @@ def run_single_job(composed: DictConfig) -> None:
     asked = {key: [value] for key, _, value in (text.partition("=") for text in hydra.overrides.task)}
     # Hydra would put the whole command line in front of an error that passes through it.
     with clean_exit():
+        if "launcher" in asked:
+            raise InputError("launcher would have no effect, since it runs the jobs of a sweep; add -m")
         record = run_job(complete(composed), names_of(hydra.runtime.choices), folder, asked=asked)
         if record.status == "failed":
             raise GraphsiegeError(record.reason)

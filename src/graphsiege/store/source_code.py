@@ -22,7 +22,7 @@ _LIBRARIES |= {"torch", "torch_geometric", "torch_scatter", "torch_sparse"}
 _STANDARD = {"__future__", "abc", "collections", "contextlib", "copy", "dataclasses", "enum", "functools", "heapq"}
 _STANDARD |= {"itertools", "logging", "math", "numbers", "operator", "random", "statistics", "typing", "warnings"}
 _READS = re.compile(
-    r"open|load|file|(^|_|mm)read(?!out)|memmap|from(txt|regex)|fetch|pretrained|checkpoint|datasets|datasource"
+    r"open|load|file|(^|_|mm)read(?!out)|memmap|from(txt|regex)|fetch|pretrained|checkpoint|datasets|datasource|disk|database"
     r"|^(hub|io|os|sys|environ|__import__)$",
     re.IGNORECASE,
 )

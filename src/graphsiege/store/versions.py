@@ -17,7 +17,6 @@ PACKAGES = (
     "numpy",
     "scipy",
     "scikit-learn",
-    "networkx",
 )
 
 
@@ -26,11 +25,17 @@ def _commit() -> str | None:
     root = Path(__file__).parents[3]
     if not (root / ".git").exists():
         return None
-    command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+
+    def git(*arguments: str) -> str:
+        # A git that is stopped while it holds a lock would leave it in the user's checkout.
+        command = ["git", "--no-optional-locks", "-C", str(root), *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
+        commit, changes = git("rev-parse", "HEAD"), git("status", "--porcelain", "--untracked-files=no")
     except FileNotFoundError:
         return None
+    return f"{commit}-dirty" if changes else commit or None
 
 
 @cache
