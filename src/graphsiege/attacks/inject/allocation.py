@@ -16,6 +16,8 @@ OVERSHOOT = 0.02
 RANKING_OVERSHOOT = 0.3
 # A node that has turned is worth this many that only promise to.
 CERTAINTY = 1.4
+# What is left of a host's priority each time that no new node could be made to resemble it.
+SETBACK = 0.6
 HOPS = 2
 
 
@@ -42,7 +44,7 @@ class Allocation:
         distance = torch.where(is_own, 1, sizes[self.clients[self.hosts]])
         # In proportion to how much of its client's margin one edge at a host takes away.
         self.exposure = (sizes[self.hosts] * distance) ** -DEGREE_POWER
-        self.strength = 1.0
+        self.strength, self.prospects = 1.0, torch.ones_like(self.exposure)
         self.measured = torch.full_like(self.exposure, torch.nan)
 
     def _clients(self, edge_index: Tensor, degree: Tensor) -> Tensor:
@@ -60,8 +62,9 @@ class Allocation:
             clients[is_new] = order[ranks[is_new]]
         return clients
 
-    def learn(self, seen: Seen, counts: Tensor) -> None:
-        """From the victim's answer to a graph in which each node has `counts` new edges."""
+    def learn(self, seen: Seen, counts: Tensor, wanted: Tensor) -> None:
+        """From the victim's answer to a graph in which each node has `counts` of its `wanted` new edges."""
+        self.prospects[(counts < wanted)[self.hosts]] *= SETBACK
         clients, counts = self.clients[self.hosts], counts[self.hosts]
         lost = (self.clean.margins - seen.margins)[clients].mean(1) / counts.clamp(min=1)
         self.measured = torch.where(counts > 0, lost.clamp(min=0), self.measured)
@@ -77,7 +80,7 @@ class Allocation:
         overshoot = RANKING_OVERSHOOT if self.damage.ranking else OVERSHOOT
         needed = counts[self.hosts] + (margins.mean(1) + margins.std(1, correction=0) + overshoot) / effects
         certainty = torch.where(margins.mean(1) < 0, CERTAINTY, 1)
-        priorities = certainty * weights / (needed.ceil() + needed).clamp(min=1)
+        priorities = self.prospects * certainty * weights / (needed.ceil() + needed).clamp(min=1)
         enough = first_within(needed.ceil().clamp(min=0).minimum(room).long(), priorities, budget)
 
         spare, more, depth = min(budget, int(room.sum())) - int(enough.sum()), torch.zeros_like(enough), overshoot

@@ -76,12 +76,13 @@ class InjectionSearch(Climb):
         rounds = max(MIN_ROUNDS, round(ROUNDS * length**0.5))
         with progress("Inject", rounds, "round") as bar:
             for done in range(rounds):
-                self._relink(seen, self.allocation.wanted(seen, self._counts(), budget, most_nodes), most_nodes)
+                wanted = self.allocation.wanted(seen, self._counts(), budget, most_nodes)
+                self._relink(seen, wanted, most_nodes)
                 seen = self.judge(self.links.added_to(graph, inwards=inwards))
                 nodes = torch.arange(graph.num_nodes, seen.graph.num_nodes, device=graph.device)
                 seen = self.climbed(seen, nodes, math.ceil(STEPS_PER_ROUND * length**0.5), done / (rounds - 1))
                 self.links = replace(self.links, rows=seen.graph.x.rows(nodes))
-                self.allocation.learn(seen, self._counts())
+                self.allocation.learn(seen, self._counts(), wanted)
                 bar.update()
 
     def _counts(self) -> Tensor:
@@ -103,7 +104,7 @@ class InjectionSearch(Climb):
 
     def _made_for(self, seen: Seen, hosts: Tensor) -> Links:
         """One new node for each of the hosts."""
-        slopes = by_largest(seen.wishes(self.allocation.clients[hosts]) @ self.guide.T * self.free)
+        slopes = by_largest(seen.wishes[self.allocation.clients[hosts]] @ self.guide.T * self.free)
         wished = self.disguise.typical + FIRST_STEP * slopes * self.units
         owners = torch.arange(len(hosts), device=hosts.device)
         rows, passing = self.disguise.blended_in(wished, torch.full_like(wished[:, :1], FIRST_STEP), owners, hosts)
@@ -132,7 +133,7 @@ class InjectionSearch(Climb):
     def _linked_further(self, seen: Seen, links: Links, hosts: Tensor, lacking: Tensor, hopeful: bool) -> Links:
         voices = (links.rows.dense - self.disguise.typical) / self.units @ self.guide
         likeness = self.disguise.likeness(links.rows, hosts).clamp(0, 1)
-        scores = by_largest(seen.wishes(self.allocation.clients[hosts]) @ voices.T).T + likeness / 2
+        scores = by_largest(seen.wishes[self.allocation.clients[hosts]] @ voices.T).T + likeness / 2
         if not hopeful:
             scores[likeness < 1] = -torch.inf
         present = torch.isin(links.hosts, hosts)
@@ -142,7 +143,7 @@ class InjectionSearch(Climb):
         if not hopeful:
             return links
         old = links.rows.dense
-        wishes = seen.wishes(self.allocation.clients[links.hosts])
+        wishes = seen.wishes[self.allocation.clients[links.hosts]]
         slopes = by_largest(
             wishes.new_zeros(len(old), wishes.shape[1]).index_add_(0, links.owners, wishes) @ self.guide.T
         )

@@ -19,6 +19,8 @@ QUICK_SIZE = 100_000
 BLIND_STEPS = 3
 # About so many columns of a row move at random in one blind step.
 RANDOM_COLUMNS = 3
+# A gradient may be flat or misleading, so this share of the rows moves blindly even where there is one.
+BLIND_SHARE = 0.2
 
 
 def search_length(judge: Judge, effort: float) -> float:
@@ -93,13 +95,11 @@ class Climb(ABC):
         gradient = self.judge.gradient(seen.graph, nodes, progress)
         if gradient is None:
             return blind
-        # Now and then a row tries a blind move too, since a gradient may be flat or misleading.
-        is_blind = (self._uniform(teams, 1) < 0.2) | ~gradient.any(1, keepdim=True)
+        is_blind = (self._uniform(teams, 1) < BLIND_SHARE) | ~gradient.any(1, keepdim=True)
         return torch.where(is_blind, blind, by_largest(gradient * self.units * self.free))
 
     def guessed_slopes(self, seen: Seen, nodes: Tensor) -> Tensor:
-        real_nodes = torch.arange(len(seen.margins), device=nodes.device)
-        wishes = seen.wishes(real_nodes) * seen.damage.weights[:, None]
+        wishes = seen.wishes * seen.damage.weights[:, None]
         return by_largest(self.credit(nodes, wishes) @ self.guide.T * self.free)
 
     def _uniform(self, teams: Tensor, width: int) -> Tensor:

@@ -56,10 +56,11 @@ class Seen:
     def harm(self, progress: float) -> Tensor:
         return self.damage.of_nodes(self.margins, self.damage.temperature(COOLING * progress))
 
-    def wishes(self, nodes: Tensor) -> Tensor:
+    @cached_property
+    def wishes(self) -> Tensor:
         """[nodes, classes]: -1 for each node's label, and 1 for the class that is nearest to replacing it."""
-        logits = self.logits[nodes].mean(1)
-        own = one_hot(self.damage.labels[nodes], logits.shape[1])
+        logits = self.logits.mean(1)
+        own = one_hot(self.damage.labels, logits.shape[1])
         others = logits.masked_fill(own.bool(), -torch.inf).argmax(1)
         return (one_hot(others, logits.shape[1]) - own).to(logits)
 
