@@ -158,7 +158,7 @@ def test_trees_are_attacked_without_gradients(attacker, budget):
 def test_new_nodes_poison(defender, brief_surrogates):
     dataset = accounts()
     attacked = planned(Inject(effort=0.1), dataset, defender, budget=100, mode="poisoning").run()
-    assert set(attacked.found.details["members"]) == {"scored nodes", "training nodes"}
+    assert set(attacked.found.details["members"]) == {"scored nodes", "training nodes of 2 classes"}
     clean, poisoned = (accuracy(defender.fit(each.task()), dataset) for each in (dataset, attacked.dataset))
     assert poisoned < clean - 0.1
 

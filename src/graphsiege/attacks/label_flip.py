@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphsiege.attacks.attacker import Access, require_possible
 from graphsiege.attacks.direct import DirectAttacker
-from graphsiege.attacks.engine.retraining import clean_probabilities, most_poisonous
+from graphsiege.attacks.engine.retraining import class_pairs, clean_probabilities, most_poisonous
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.labels import LabelInfluence, embedding
 from graphsiege.attacks.threat import Mode, ThreatModel
@@ -103,13 +103,10 @@ class LabelSearch:
     def _rules(self) -> dict[str, Tensor]:
         """Masks [old class, new class] of the flips to prefer. A model learns flips that agree, and not noise."""
         free = ~torch.eye(self.classes, dtype=torch.bool, device=self.labels.device)
-        by_size = torch.bincount(self.labels, minlength=self.classes).argsort(descending=True, stable=True)
+        first, second = class_pairs(self.labels, self.classes, self.goal.hidden).T
         paired = torch.zeros_like(free)
-        if self.goal.hidden is None:
-            pairs = by_size[: self.classes // 2 * 2].view(-1, 2)
-            paired[pairs[:, 0], pairs[:, 1]] = paired[pairs[:, 1], pairs[:, 0]] = True
-        else:
-            paired[self.goal.hidden, by_size[by_size != self.goal.hidden][0]] = True
+        paired[first, second] = True
+        paired[second, first] = self.goal.hidden is None
         return {"any class": free, "paired classes": paired}
 
     def _flipped(self, budget: int, rounds: int, first: Tensor, swaps: Tensor) -> Tensor:

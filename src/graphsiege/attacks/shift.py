@@ -7,16 +7,16 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from graphsiege.attacks.direct import DirectAttacker
 from graphsiege.attacks.knowledge import Knowledge
-from graphsiege.attacks.rows.climb import Climb, linear_guide, search_length
+from graphsiege.attacks.rows.attacker import RowAttacker
+from graphsiege.attacks.rows.climb import Climb, linear_guide
 from graphsiege.attacks.rows.judge import Judge, Seen, with_rows
 from graphsiege.attacks.threat import ThreatModel
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.flips import Flips
-from graphsiege.graph.permissions import Permissions
+from graphsiege.graph.permissions import UNLIMITED, Permissions
 from graphsiege.graph.perturbations.shifts import Shifts, shift_limits
 from graphsiege.graph.valid_rows import categories, number_marks
 from graphsiege.graph.value_ranges import ValueRanges, standard_deviations
@@ -31,7 +31,7 @@ STEPS_PER_ROUND = 5
 BYTES_PER_ENTRY = 200
 
 
-class Shift(DirectAttacker):
+class Shift(RowAttacker):
     """Moves the numbers of the nodes that it controls, or else of those that it aims at, within their valid ranges.
 
     The budget counts the nodes that move, and by default all of them may.
@@ -42,7 +42,6 @@ class Shift(DirectAttacker):
 
     size: PositiveFloat = 0.5
     """How far a number may move, in standard deviations of its column."""
-    oracle: bool = True
 
     @property
     def threat(self) -> ThreatModel:
@@ -57,14 +56,50 @@ class Shift(DirectAttacker):
             raise InputError(
                 "targets.budget would have no effect, since shift moves each target once; set attacker.size"
             )
-        search = ShiftSearch(knowledge, constraints, self.size, seed)
-        moved = search.best(budget, search_length(search.judge, self.effort))
-        knowledge.findings.update(gradients=search.judge.has_gradients)
-        entries = Flips.between(knowledge.graph, moved.graph).features
-        nodes, rows = torch.unique(entries[:, 0], return_inverse=True)
-        values = moved.graph.x.rows(nodes).dense[rows, entries[:, 1]]
-        knowledge.findings.update(moved_nodes=len(nodes))
-        return Shifts(entries, values, values.new_tensor(self.size))
+        leeway = Leeway(knowledge, constraints, self.size)
+
+        def search(judge: Judge, length: float) -> Shifts:
+            moved = ShiftSearch(judge, leeway, seed).best(budget, length).graph
+            entries = Flips.between(knowledge.graph, moved).features
+            nodes, rows = torch.unique(entries[:, 0], return_inverse=True)
+            values = moved.x.rows(nodes).dense[rows, entries[:, 1]]
+            return Shifts(entries, values, values.new_tensor(self.size))
+
+        found = self.strongest(search, knowledge, seed)
+        knowledge.findings.update(moved_nodes=found.cost())
+        return found
+
+
+class Leeway:
+    """Which numbers may move, and how far."""
+
+    def __init__(self, knowledge: Knowledge, constraints: Constraints, size: float) -> None:
+        self.x, self.allowed = knowledge.graph.x, Permissions(knowledge.graph, constraints)
+        self.ranges, self.marks = ValueRanges.of(self.x), number_marks(knowledge.encoding)
+        reach = size * standard_deviations(self.x)
+        self.units = torch.where(reach > 0, reach, 1)
+        self.reach = torch.where(self.ranges.whole, reach.floor(), reach)
+        self.free = self.allowed.free_columns & (self.reach > 0)
+        for columns in [*categories(knowledge.graph, knowledge.encoding), list(self.marks.values())]:
+            self.free[columns] = False
+        if not self.free.any():
+            raise NotApplicable(
+                f"no feature can move by {size:g} standard deviations: each is fixed, a category, or a whole number "
+                "for which that is less than 1"
+            )
+        self.most_columns = min(int(self.free.sum()), constraints.max_per_node or UNLIMITED)
+
+    def nearest(self, nodes: Tensor, wished: Tensor) -> Tensor:
+        """The allowed rows of these nodes that are closest to the wished ones. A missing number stays missing."""
+        clean = self.x.rows(nodes).dense
+        columns = torch.arange(clean.shape[1], device=clean.device)
+        rows = self.ranges.nearest(columns, wished.clamp(*shift_limits(clean, self.reach)))
+        moves = self.free & (rows != clean)
+        moves[:, list(self.marks)] &= clean[:, list(self.marks.values())] == 0
+        if self.most_columns < self.free.sum():
+            urge = ((wished - clean) / self.units).abs() * moves
+            moves &= torch.zeros_like(moves).scatter_(1, urge.topk(self.most_columns).indices, True)
+        return torch.where(moves, rows, clean)
 
 
 class ShiftSearch(Climb):
@@ -72,36 +107,23 @@ class ShiftSearch(Climb):
 
     step_range = (0.3, 30.0)
 
-    def __init__(self, knowledge: Knowledge, constraints: Constraints, size: float, seed: int) -> None:
-        self.graph, self.source = knowledge.graph, generator(seed, 11)
-        self.allowed, self.ranges = Permissions(self.graph, constraints), ValueRanges.of(self.graph.x)
-        self.marks = number_marks(knowledge.encoding)
-        self.reach = size * standard_deviations(self.graph.x)
-        self.free = self.allowed.free_columns & torch.where(self.ranges.whole, self.reach >= 1, self.reach > 0)
-        for columns in [*categories(self.graph, knowledge.encoding), list(self.marks.values())]:
-            self.free[columns] = False
-        if not self.free.any():
-            raise NotApplicable(
-                f"no feature can move by {size:g} standard deviations: each is fixed, a category, or a whole number "
-                "for which that is less than 1"
-            )
-        self.units = torch.where(self.free, self.reach, standard_deviations(self.graph.x).clamp(min=1e-12))
-        self.judge = Judge.of(knowledge, knowledge.goal.sparing(knowledge.train), seed)
-        self.guide = linear_guide(self.graph, self.units, self.judge.clean.logits.mean(1))
-        self.is_aimed_at = self.judge.damage.weights > 0
-        may_move = self.allowed.controlled & (self.allowed.room > 0)
-        self.candidates = (may_move & self.is_aimed_at if constraints.controlled is None else may_move).nonzero()[:, 0]
+    def __init__(self, judge: Judge, leeway: Leeway, seed: int) -> None:
+        self.judge, self.leeway, self.graph, self.source = judge, leeway, judge.clean.graph, generator(seed, 11)
+        self.units, self.free = leeway.units, leeway.free
+        self.guide = linear_guide(self.graph, self.units, judge.clean.logits.mean(1))
+        self.is_aimed_at, allowed = judge.damage.weights > 0, leeway.allowed
+        may_move = self.is_aimed_at if allowed.constraints.controlled is None else allowed.controlled
+        self.candidates = (may_move & allowed.controlled & (allowed.room > 0)).nonzero()[:, 0]
 
     def best(self, budget: int, length: float) -> Seen:
         nodes, seen, rounds = self._shortlist(budget), self.judge.clean, max(3, round(ROUNDS * length**0.5))
-        needed = BYTES_PER_ENTRY * len(nodes) * min(int(self.free.sum()), int(self.allowed.room.max()))
+        needed = BYTES_PER_ENTRY * len(nodes) * self.leeway.most_columns
         require_memory(needed, self.graph.device, "shift", "lower the rate, or set constraints.max_per_node")
-        for some in nodes.split(block_rows(self.graph.num_features)):
-            rows = self.graph.x.rows(some).dense
-            wished = rows + self.step_range[1] * self.guessed_slopes(self.judge.clean, some) * self.units
-            moved = with_rows(seen.graph, some, SparseMatrix.from_dense(self._within_limits(some, wished)))
-            seen = Seen(moved, seen.log_probabilities, seen.damage)
-        seen = self.judge(seen.graph)
+        graph = self.graph
+        for some in nodes.split(block_rows(graph.num_features)):
+            wished = graph.x.rows(some).dense + self.step_range[1] * self.guessed_slopes(seen, some) * self.units
+            graph = with_rows(graph, some, SparseMatrix.from_dense(self.leeway.nearest(some, wished)))
+        seen = self.judge(graph)
         with progress("Shift", rounds, "round") as bar:
             for done in range(rounds):
                 if len(nodes) > budget and done:
@@ -130,15 +152,4 @@ class ShiftSearch(Climb):
         return torch.where(self.is_aimed_at[nodes, None], values[nodes], nearby)
 
     def placed(self, nodes: Tensor, old: Tensor, wished: Tensor, steps: Tensor) -> Tensor:
-        return self._within_limits(nodes, wished)
-
-    def _within_limits(self, nodes: Tensor, wished: Tensor) -> Tensor:
-        clean, ranges = self.graph.x.rows(nodes).dense, self.ranges
-        lowest, highest = shift_limits(clean, torch.where(ranges.whole, self.reach.floor(), self.reach))
-        rows = ranges.nearest(torch.arange(clean.shape[1], device=clean.device), wished.clamp(lowest, highest))
-        moves = self.free & (rows != clean)
-        moves[:, list(self.marks)] &= clean[:, list(self.marks.values())] == 0
-        if (most := self.allowed.constraints.max_per_node) and most < clean.shape[1]:
-            urge = ((wished - clean) / self.units).abs() * moves
-            moves &= torch.zeros_like(moves).scatter_(1, urge.topk(most).indices, True)
-        return torch.where(moves, rows, clean)
+        return self.leeway.nearest(nodes, wished)

@@ -8,25 +8,18 @@ from torch import Tensor
 
 from graphsiege.attacks.rows.judge import Judge, Seen, with_rows
 from graphsiege.graph.graph import Graph
-from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.randomness import sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
 
 RIDGE = 10.0
-# Up to this many nodes and edges, a query is so quick that a search has its full length.
-QUICK_SIZE = 100_000
+# Of the rows that move in one step. Their gradient needs every entry stored.
+ENTRIES_PER_STEP = 2**21
 # A query without a gradient is cheaper and learns less, so there are this many times more.
 BLIND_STEPS = 3
 # About so many columns of a row move at random in one blind step.
 RANDOM_COLUMNS = 3
 # A gradient may be flat or misleading, so this share of the rows moves blindly even where there is one.
 BLIND_SHARE = 0.2
-
-
-def search_length(judge: Judge, effort: float) -> float:
-    """The share of its usual length that a search gets: less on a large graph, and against a slow victim."""
-    graph = judge.clean.graph
-    return effort * judge.patience * min(1, QUICK_SIZE / (graph.num_nodes + graph.num_edges)) ** 0.5
 
 
 def linear_guide(graph: Graph, units: Tensor, logits: Tensor) -> Tensor:
@@ -69,7 +62,7 @@ class Climb(ABC):
     def climbed(self, seen: Seen, nodes: Tensor, steps: int, progress: float) -> Seen:
         done = 0.0
         while done < steps and len(nodes):
-            some = sample_indices(len(nodes), block_rows(seen.graph.num_features), self.source).to(nodes.device)
+            some = sample_indices(len(nodes), max(1, ENTRIES_PER_STEP // len(self.units)), self.source).to(nodes.device)
             seen = self._stepped(seen, nodes[some], progress)
             done += 1 if self.judge.has_gradients else 1 / BLIND_STEPS
         return seen

@@ -8,9 +8,6 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from graphsiege.attacks.engine.damage import Damage, Scores
-from graphsiege.attacks.knowledge import Knowledge
-from graphsiege.attacks.objectives.surrogates import train_surrogate
-from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
@@ -68,23 +65,12 @@ class Seen:
 class Judge:
     """Answers queries, remembers the one that was worst for the victim, and gives gradients where there are any."""
 
-    def __init__(self, scores: Scores, differentiable: Scores, graph: Graph, goal: Goal, patience: float = 1) -> None:
-        self.scores, self.differentiable, self.patience = scores, differentiable, patience
+    def __init__(self, scores: Scores, differentiable: Scores, graph: Graph, goal: Goal) -> None:
+        self.scores, self.differentiable = scores, differentiable
         clean = scores(graph)
         self.damage = Damage(goal.guessing(clean.exp().mean(1).argmax(1)), clean)
         self.clean = self.worst = Seen(graph, clean, self.damage)
         self.has_gradients = True
-
-    @classmethod
-    def of(cls, knowledge: Knowledge, goal: Goal, seed: int) -> "Judge":
-        """A defender that cannot predict on another graph has a GCN stand in for it."""
-        if knowledge.victim.defender.predicts_on_other_graphs:
-            oracle, predictor = knowledge.oracle, knowledge.predictor
-            return cls(
-                oracle.log_probabilities, predictor.differentiable, knowledge.graph, goal, oracle.affordable_share
-            )
-        stand_in = train_surrogate(Gcn(), knowledge.task, seed)
-        return cls(stand_in.log_probabilities, stand_in.differentiable, knowledge.graph, goal)
 
     def __call__(self, graph: Graph) -> Seen:
         seen = Seen(graph, self.scores(graph)[: self.clean.graph.num_nodes], self.damage)
