@@ -22,8 +22,8 @@ ROUNDS = 8
 MIN_ROUNDS = 3
 STEPS_PER_ROUND = 4
 PAIRINGS = 3
-# Of a new row from the typical one. It is long enough to end at the edge of what is allowed.
-FIRST_STEP = 10.0
+# How far a new row starts from its host's. The first is at the edge of what is allowed, which a defense may ignore.
+FIRST_STEPS = (30.0, 3.0, 1.0)
 
 
 class InjectionSearch(Climb):
@@ -73,6 +73,9 @@ class InjectionSearch(Climb):
         )
         if not len(self.allocation.hosts):
             return
+        wanted = self.allocation.wanted(seen, self._counts(), budget, most_nodes)
+        some_hosts = wanted.nonzero()[: min(budget, most_nodes, block_rows(len(self.units))), 0]
+        self.first_step = max(FIRST_STEPS, key=lambda step: self._harm_of_start(some_hosts, step, inwards))
         rounds = max(MIN_ROUNDS, round(ROUNDS * length**0.5))
         with progress("Inject", rounds, "round") as bar:
             for done in range(rounds):
@@ -84,6 +87,10 @@ class InjectionSearch(Climb):
                 self.links = replace(self.links, rows=seen.graph.x.rows(nodes))
                 self.allocation.learn(seen, self._counts(), wanted)
                 bar.update()
+
+    def _harm_of_start(self, hosts: Tensor, step: float, inwards: bool) -> float:
+        links = self._made_for(self.judge.clean, hosts, step)
+        return self.judge(links.added_to(self.graph, inwards=inwards)).harm(0).sum().item()
 
     def _counts(self) -> Tensor:
         return torch.bincount(self.links.hosts, minlength=self.graph.num_nodes)
@@ -97,17 +104,17 @@ class InjectionSearch(Climb):
         ]
         if len(first_hosts):
             for hosts in first_hosts.split(block_rows(len(self.units))):
-                self.links += self._made_for(seen, hosts)
+                self.links += self._made_for(seen, hosts, self.first_step)
         if self.degree > 1:
             self._share(seen, wanted, hopeful=True)
             self._share(seen, wanted, hopeful=False)
 
-    def _made_for(self, seen: Seen, hosts: Tensor) -> Links:
+    def _made_for(self, seen: Seen, hosts: Tensor, step: float) -> Links:
         """One new node for each of the hosts."""
         slopes = by_largest(seen.wishes[self.allocation.clients[hosts]] @ self.guide.T * self.free)
-        wished = self.disguise.typical + FIRST_STEP * slopes * self.units
+        wished = self.graph.x.rows(hosts).dense + step * slopes * self.units
         owners = torch.arange(len(hosts), device=hosts.device)
-        rows, passing = self.disguise.blended_in(wished, torch.full_like(wished[:, :1], FIRST_STEP), owners, hosts)
+        rows, passing = self.disguise.blended_in(wished, torch.full_like(wished[:, :1], step), owners, hosts)
         if not passing.all():
             # A copy of the host is a poor start, but one that passes.
             copies = self.disguise.nearest(self.graph.x.rows(hosts).dense)

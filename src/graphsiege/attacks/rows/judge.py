@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from graphsiege.attacks.engine.damage import Damage, Scores
-from graphsiege.errors import NotApplicable
+from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import Pattern, SparseMatrix
@@ -25,6 +25,12 @@ def with_rows(graph: Graph, nodes: Tensor, rows: SparseMatrix) -> Graph:
     numbers = torch.arange(size + len(nodes), device=graph.device)
     order = numbers[:size].index_copy(0, nodes, numbers[size:])
     return graph.with_features(SparseMatrix(pattern, torch.cat([x.values, rows.values])).rows(order))
+
+
+def _measurable(log_probabilities: Tensor) -> Tensor:
+    if log_probabilities.isnan().any():
+        raise InputError("the model's scores hold NaN; it may divide by the degree of a node that no edge leads to")
+    return log_probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +73,13 @@ class Judge:
 
     def __init__(self, scores: Scores, differentiable: Scores, graph: Graph, goal: Goal) -> None:
         self.scores, self.differentiable = scores, differentiable
-        clean = scores(graph)
+        clean = _measurable(scores(graph))
         self.damage = Damage(goal.guessing(clean.exp().mean(1).argmax(1)), clean)
         self.clean = self.worst = Seen(graph, clean, self.damage)
         self.has_gradients = True
 
     def __call__(self, graph: Graph) -> Seen:
-        seen = Seen(graph, self.scores(graph)[: self.clean.graph.num_nodes], self.damage)
+        seen = Seen(graph, _measurable(self.scores(graph)[: self.clean.graph.num_nodes]), self.damage)
         if seen.standing < self.worst.standing:
             self.worst = seen
         return seen
