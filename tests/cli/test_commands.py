@@ -188,6 +188,7 @@ def test_a_sweep_with_and_without_a_cleaner_composes_each_job_once(tmp_path, mon
 
 def test_help_and_misspelt_options_do_not_load_torch():
     code = "import sys; sys.modules['torch'] = None; from graphsiege.cli.main import main; main()"
-    for argument, words in (("--help", "attacker: adaptive"), ("defender=gnt", "Did you mean")):
-        done = subprocess.run([sys.executable, "-c", code, argument], capture_output=True, text=True, check=False)
+    cases = {"--help": "attacker: adaptive", "defender=gnt": "Did you mean", "-m defender=gcn,gnt": "Did you mean"}
+    for line, words in cases.items():
+        done = subprocess.run([sys.executable, "-c", code, *line.split()], capture_output=True, text=True, check=False)
         assert words in done.stdout + done.stderr and "Traceback" not in done.stderr

@@ -100,6 +100,9 @@ class Sweep:
 
     def _plan(self, points: list[Point]) -> list[Planned]:
         """An attack that takes no rate runs once, whatever rates the others get."""
+        # All are composed first, so that a misspelt option does not wait for PyTorch to load.
+        for point in points:
+            self.loader.keep(_overrides(point), self._compose(point))
         planned: dict[frozenset, Planned] = {}
         for point in points:
             each = self._planned(point, len(planned))

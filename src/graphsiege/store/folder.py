@@ -145,7 +145,9 @@ def _publish(draft: Path, folder: Path, part: Part, old: set[Path], inputs: Coll
         raise
     save_list(folder, part, [(target, known) for target, known in hashes.items() if target in moves or target in old])
     shutil.rmtree(draft)
-    _tidy(folder, stale, inputs)
+    _remove_empty_folders(folder, stale)
+    if part != "report":
+        _remove_abandoned_drafts(folder, inputs)
 
 
 def _swap(stale: set[Path], moves: dict[Path, Path]) -> None:
@@ -159,12 +161,14 @@ def _swap(stale: set[Path], moves: dict[Path, Path]) -> None:
         waiting[target].replace(target)
 
 
-def _tidy(folder: Path, removed: set[Path], inputs: Collection[Path]) -> None:
-    """Removes the folders that have become empty, and the drafts of commands that have ended."""
+def _remove_empty_folders(folder: Path, removed: set[Path]) -> None:
     parents = {parent for file in removed for parent in file.parents if parent.is_relative_to(folder)}
     for parent in sorted(parents, reverse=True):
         with suppress(OSError):
             parent.rmdir()
+
+
+def _remove_abandoned_drafts(folder: Path, inputs: Collection[Path]) -> None:
     for draft, process in drafts_in(folder).items():
         if not psutil.pid_exists(process) and not any(path.is_relative_to(draft) for path in inputs):
             shutil.rmtree(draft, ignore_errors=True)
