@@ -19,6 +19,7 @@ from graphsiege.attacks.adaptive.objective import Objective
 from graphsiege.attacks.adaptive.search import within_budget
 from graphsiege.attacks.adaptive.stand_ins import Diffusion, GnatViews, Hops, SeparateHops, StandIn
 from graphsiege.attacks.adaptive.teachers import Teachers
+from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.rules import Rules
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.defender import Cleaner
@@ -220,6 +221,11 @@ def test_a_users_stand_in_is_the_one_attacked(small):
     assert own.found.details == {"stand_in": "OneHop"} and not torch.equal(own.flips.edges, usual.flips.edges)
     with pytest.raises(InputError, match="must keep the shape"):
         planned(BRIEF.replace(stand_in=TooNarrow()), small, Gcn()).run()
+
+
+def test_auto_tries_a_users_stand_in_beside_its_own(small):
+    members = planned(Auto(stand_in=OneHop(), effort=0.1), small, Gcn(epochs=5)).run().found.details["members"]
+    assert {"adaptive: OneHop", "adaptive: Hops"} <= set(members)
 
 
 def test_only_the_oracle_depends_on_the_test_labels(small):

@@ -78,15 +78,18 @@ def imitations(knowledge: Knowledge, given: StandIn | None, seed: int) -> list[I
     stand_ins, filters = _known(defender, task.graph)
     if is_unknown := not stand_ins:
         stand_ins, filters = _studied(defender, knowledge.task, task, seed)
-    if given:
-        stand_ins = [given, *stand_ins]
     behind = _behind_cleaner(defender, task.graph, filters)
     first, *rest = (replace(behind, stand_in=stand_in) for stand_in in stand_ins)
     if isinstance(defender, GnatPlus):
         first, rest = replace(first, teachers=defender), [first]
+    elif first.rank and not is_unknown:
+        # A low-rank graph is smooth already, so more hops add nothing, while its searches differ much by chance.
+        rest = [first.with_caution(0.6)]
     ordered = [first, *rest[:1], plain, first.with_caution(2)]
     if is_unknown:
         ordered += [first.with_caution(0.5), *rest[1:]]
+    if given:
+        ordered.insert(0, replace(first, stand_in=given))
     return list({imitation.name: imitation for imitation in ordered}.values())
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from graphsiege.attacks.adaptive.attacker import Adaptive
+from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.auto.contest import Contest
 from graphsiege.attacks.auto.soundness import Signs
 from graphsiege.attacks.direct import DirectAttacker
@@ -40,13 +41,15 @@ class Auto(DirectAttacker):
     default_mode: ClassVar[Mode] = "poisoning"
 
     oracle: bool = True
+    stand_in: StandIn | None = None
+    """One more for the adaptive attack, beside those that it finds."""
 
     @property
     def threat(self) -> ThreatModel:
         return ThreatModel(labels="targets" if self.oracle else "train", victim="weights")
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
-        members = Members(self.effort, knowledge, budget, constraints, seed)
+        members = Members(self, knowledge, budget, constraints, seed)
         contest, signs = members.run(), members.signs
         for warning in signs.warnings:
             log.warning("About this model: %s.", warning)
@@ -57,8 +60,9 @@ class Auto(DirectAttacker):
 class Members:
     """The searches of one job. The knowledge already holds the labels or not, so the members need not be told."""
 
-    def __init__(self, effort: float, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> None:
-        self.effort, self.knowledge, self.defender = effort, knowledge, knowledge.victim.defender
+    def __init__(self, settings: Auto, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> None:
+        self.effort, self.adaptive = settings.effort, Adaptive(stand_in=settings.stand_in)
+        self.knowledge, self.defender = knowledge, knowledge.victim.defender
         self.budget, self.constraints, self.seed = budget, constraints, seed
         self.job = (knowledge, budget, constraints, seed)
         self.signs, goal = Signs(), knowledge.goal
@@ -111,7 +115,7 @@ class Members:
             self.contest.run("probe", partial(Probe(effort=self.effort / 2).attack, *self.job))
 
     def _by_stand_ins(self, effort: float) -> None:
-        for name, flips in Adaptive().candidates(*self.job, effort=effort):
+        for name, flips in self.adaptive.candidates(*self.job, effort=effort):
             self.contest.enter(f"adaptive: {name}", flips)
 
     def _against_low_rank(self) -> None:
