@@ -118,7 +118,7 @@ def _known(defender: Any, graph: Graph) -> tuple[list[StandIn], list[PairFilter]
 
 def _behind_cleaner(defender: Defender, graph: Graph, filters: list[PairFilter]) -> Imitation:
     cleaner = defender.cleaner
-    if type(cleaner) is Svd:
+    if isinstance(cleaner, Svd):
         return Imitation(Hops(), tuple(filters), rank=min(cleaner.rank, graph.num_nodes - 1))
     if type(cleaner) is Jaccard:
         filters = [*filters, PairFilter(cleaner.similarity, cleaner.threshold)]
