@@ -1,5 +1,6 @@
 """What it costs to change each node alone. Unlike a budget for all, that carries over to the unlabelled nodes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -7,14 +8,14 @@ from torch import Tensor
 
 from graphsiege.attacks.engine.damage import Scores
 from graphsiege.attacks.probe.observation import Observation, matching
-from graphsiege.attacks.probe.proposals import CHOICES_PER_ANCHOR, PAIRS_PER_GROUP
+from graphsiege.attacks.probe.proposals import DELETION, PAIRS_PER_GROUP
 from graphsiege.attacks.probe.response import Traits
 from graphsiege.attacks.probe.search import ProbeSearch
 from graphsiege.attacks.probe.stakes import Stakes
 from graphsiege.attacks.rules import Rules
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.goal import Goal
-from graphsiege.graph.graph import Graph
+from graphsiege.graph.graph import Graph, pair_keys
 from graphsiege.numerics.randomness import sample_indices
 from graphsiege.progress import progress
 from graphsiege.training.predictor import Predictor
@@ -23,7 +24,10 @@ MOST_EDITS = 16
 LEARNING_ROUNDS = 8
 # The share of all nodes that is tried in one query.
 BATCH_SHARE = 0.02
-TRIES = 4
+MIN_BATCH = 6
+RANKINGS = 4
+TRIES_PER_RANKING = 4
+CHOICES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ class CostSearch:
 
     def _batches(self, nodes: Tensor) -> list[Tensor]:
         graph, batches = self.graph.undirected, []
-        size = max(1, round(BATCH_SHARE * graph.num_nodes))
+        size = max(MIN_BATCH, round(BATCH_SHARE * graph.num_nodes))
         nodes = nodes[sample_indices(len(nodes), len(nodes), self.probe.source).to(nodes.device)]
         while len(nodes):
             first = nodes[:size]
@@ -98,57 +102,70 @@ class CostSearch:
         return batches
 
     def _extended(self, batch: Tensor) -> Tensor:
-        """Adds to each node's edits the best of a few tries, and returns the nodes that then seemed wrong."""
+        """Adds to each node's edits the best of its tries, and returns the nodes that then seemed wrong."""
         made = torch.cat([self.edits[node] for node in batch.tolist()])
-        owners, pairs = self._candidates(batch, self.probe.observe(made), made)
-        lowest = self.probe.clean.logits.new_full((len(batch),), torch.inf)
-        best, is_wrong = pairs.new_zeros(len(batch), 2), torch.zeros_like(batch, dtype=torch.bool)
-        for _ in range(TRIES):
-            # Each node once, and each partner once. A pair's sum less its owner is its partner.
-            tried = matching(torch.stack([batch[owners], pairs.sum(1) - batch[owners]], 1))
-            if not len(tried):
-                break
-            seen, at = self.probe.observe(made, pairs[tried]), owners[tried]
-            margins, wrong = seen.margins[batch[at]].mean(1), self._is_wrong(seen)[batch[at]]
-            better = (margins < lowest[at]) | wrong
-            lowest[at[better]], best[at[better]], is_wrong[at] = margins[better], pairs[tried[better]], wrong
-            left = (~is_wrong[owners]).index_fill_(0, tried, False)
-            owners, pairs = owners[left], pairs[left]
-        for node, pair in zip(batch[lowest.isfinite()].tolist(), best[lowest.isfinite()], strict=True):
-            self.edits[node] = torch.cat([self.edits[node], pair[None]])
-        return batch[is_wrong]
+        base = self.probe.observe(made)
+        lowest = base.logits.new_full((len(base.logits),), torch.inf)
+        best, is_wrong = batch.new_zeros(len(lowest), 2), torch.zeros_like(lowest, dtype=torch.bool)
+        for nodes, pairs, seen in self._tries(batch, base, made, is_wrong):
+            margins, wrong = seen.margins[nodes].mean(1), self._is_wrong(seen)[nodes]
+            better = (margins < lowest[nodes]) | wrong
+            lowest[nodes[better]], best[nodes[better]], is_wrong[nodes] = margins[better], pairs[better], wrong
+        for node in batch[lowest[batch].isfinite()].tolist():
+            self.edits[node] = torch.cat([self.edits[node], best[node, None]])
+        return batch[is_wrong[batch]]
 
-    def _candidates(self, batch: Tensor, seen: Observation, made: Tensor) -> tuple[Tensor, Tensor]:
-        """Places in the batch, and a flip at each, with those first that are guessed to leave the lowest margin."""
-        proposer, rules = self.probe.proposer, self.rules
-        traits, stakes = Traits(seen, proposer.fixed), Stakes(self.probe.damage, seen, 1.0)
-        rows, found = torch.arange(len(batch), device=batch.device), []
+    def _tries(
+        self, batch: Tensor, base: Observation, made: Tensor, is_done: Tensor
+    ) -> Iterator[tuple[Tensor, Tensor, Observation]]:
+        """Nodes that are not yet done, one more flip at each, and the result. The guess learns from every try."""
+        proposer, closed = self.probe.proposer, made
+        traits, stakes = Traits(base, proposer.fixed), Stakes(self.probe.damage, base, 1.0)
+        for _ in range(RANKINGS):
+            if is_done[batch].all():
+                return
+            nodes, pairs, bands = self._candidates(batch[~is_done[batch]], traits, stakes, closed)
+            for _ in range(TRIES_PER_RANKING):
+                # Each node once, and each partner once. A pair's sum less the node is its partner.
+                now = matching(torch.stack([nodes, pairs.sum(1) - nodes], 1))
+                if not len(now):
+                    break
+                seen = self.probe.observe(made, pairs[now])
+                proposer.learn(traits, pairs[now], bands[now], seen.logits - base.logits)
+                yield nodes[now], pairs[now], seen
+                closed, left = torch.cat([closed, pairs[now]]), (~is_done[nodes]).index_fill_(0, now, False)
+                nodes, pairs, bands = nodes[left], pairs[left], bands[left]
+
+    def _candidates(self, batch: Tensor, traits: Traits, stakes: Stakes, closed: Tensor) -> tuple[Tensor, ...]:
+        """Nodes, a flip at each and its band, with those first that are guessed to leave the lowest margin."""
         # In a directed graph the node may be either end.
-        for end in (0, 1) if self.graph.directed else (0,):
-            loudness = proposer.loudness(traits, end).index_fill(0, batch, 0)
-            # Drawn twice, since a node that the attacker does not control needs a partner that it does.
-            count = PAIRS_PER_GROUP // (2 * len(batch)) + 1
-            pools = [proposer.draw(loudness * wanted, count) for wanted in (rules.room > 0, rules.active)]
-            partners = torch.cat(pools).unique()
-            change = proposer.after_addition(traits, end, batch, partners, proposer.bands(partners, batch).T)
-            margins = stakes.margins_after(batch, change)
-            pairs = torch.cartesian_prod(batch, partners).view(-1, 2).roll(end, 1)
-            is_new = self._is_open(pairs, made) & ~self.graph.has_edges(pairs)
-            margins = margins.masked_fill(~is_new.view_as(margins), torch.inf)
-            margins, places = margins.topk(min(TRIES * CHOICES_PER_ANCHOR, len(partners)), largest=False)
-            pairs = pairs[(rows[:, None] * len(partners) + places).flatten()]
-            found.append((rows.repeat_interleave(places.shape[1]), pairs, margins.flatten()))
+        ends = (0, 1) if self.graph.directed else (0,)
+        found = [kind(batch, end, traits, stakes) for end in ends for kind in (self._additions, self._deletions)]
+        nodes, pairs, bands, margins = (torch.cat(part) for part in zip(*found, strict=True))
+        # Closed both ways round, so that no partner is used twice for one node.
+        is_open = ~torch.isin(pair_keys(pairs, len(self.labels)), pair_keys(closed, len(self.labels)))
+        is_open &= self.rules.allows(pairs) & (self.graph.has_edges(pairs) == (bands == DELETION))
+        order = margins.argsort(stable=True)
+        order = order[is_open[order]]
+        return nodes[order], pairs[order], bands[order]
 
-            edges = (self.graph.adjacency.T if end else self.graph.adjacency).rows(batch)
-            nodes = batch[edges.row]
-            margins = stakes.margins_after(nodes, proposer.after_deletion(traits, end, nodes, edges.col))[:, 0]
-            pairs = torch.stack([nodes, edges.col], 1).roll(end, 1)
-            found.append((edges.row, pairs, margins.masked_fill(~self._is_open(pairs, made), torch.inf)))
-        owners, pairs, margins = (torch.cat(part) for part in zip(*found, strict=True))
-        order = margins.argsort(stable=True)[: int(margins.isfinite().sum())]
-        return owners[order], pairs[order]
+    def _additions(self, batch: Tensor, end: int, traits: Traits, stakes: Stakes) -> tuple[Tensor, ...]:
+        proposer, rules = self.probe.proposer, self.rules
+        loudness = proposer.loudness(traits, end).index_fill(0, batch, 0) * (rules.room > 0) * ~rules.has_quota
+        # Drawn twice, since a node that the attacker does not control needs a partner that it does.
+        pools = [proposer.draw(loudness * wanted, PAIRS_PER_GROUP // len(batch) + 1) for wanted in (1, rules.active)]
+        partners = torch.cat(pools).unique()
+        bands = proposer.bands(partners, batch).T
+        margins = stakes.margins_after(batch, proposer.after_addition(traits, end, batch, partners, bands))
+        needs_own_partner = torch.ones_like(batch, dtype=torch.bool) if end else ~rules.active[batch]
+        margins.masked_fill_(needs_own_partner[:, None] & ~rules.active[partners], torch.inf)
+        margins, places = margins.topk(min(CHOICES, len(partners)), largest=False)
+        nodes = batch.repeat_interleave(places.shape[1])
+        pairs = torch.stack([nodes, partners[places].flatten()], 1).roll(end, 1)
+        return nodes, pairs, bands.gather(1, places).flatten(), margins.flatten()
 
-    def _is_open(self, pairs: Tensor, made: Tensor) -> Tensor:
-        # Also closed the other way round, so that no partner is used twice for one node.
-        closed = torch.cat([made, made.flip(1)])
-        return self.rules.allows(pairs) & ~torch.isin(self.graph.keys(pairs), self.graph.keys(closed))
+    def _deletions(self, batch: Tensor, end: int, traits: Traits, stakes: Stakes) -> tuple[Tensor, ...]:
+        edges = (self.graph.adjacency.T if end else self.graph.adjacency).rows(batch)
+        nodes = batch[edges.row]
+        margins = stakes.margins_after(nodes, self.probe.proposer.after_deletion(traits, end, nodes, edges.col))
+        return nodes, torch.stack([nodes, edges.col], 1).roll(end, 1), torch.full_like(nodes, DELETION), margins[:, 0]

@@ -12,7 +12,7 @@ from graphsiege.attacks.probe.stakes import Stakes
 from graphsiege.attacks.rules import Rules
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.similarity import pair_products, unit_rows
-from graphsiege.numerics.randomness import gumbel, random_neighbours
+from graphsiege.numerics.randomness import gumbel
 
 # So many of the nodes start a flip in one query. With more, their effects could not be told apart.
 ANCHOR_SHARE = 0.08
@@ -71,13 +71,13 @@ class Proposer:
         order = order[matching(torch.stack([pairs[order, 0], seats[order]], 1))]
         return Trials(pairs[order], bands[order], guesses[order], traits)
 
-    def learn(self, trials: Trials, changes: Tensor) -> None:
+    def learn(self, traits: Traits, pairs: Tensor, bands: Tensor, changes: Tensor) -> None:
         """From the change in all nodes' logits, at the ends that took part in one added edge and nothing else."""
-        alone = torch.bincount(trials.pairs.flatten(), minlength=len(changes)) == 1
+        alone = torch.bincount(pairs.flatten(), minlength=len(changes)) == 1
         for end, response in enumerate(self.responses):
-            usable = (trials.bands != DELETION) & alone[trials.pairs[:, end]]
-            receivers, senders = trials.pairs[usable, end], trials.pairs[usable, 1 - end]
-            response.learn(trials.traits.terms(receivers, senders), trials.bands[usable], changes[receivers])
+            usable = (bands != DELETION) & alone[pairs[:, end]]
+            receivers, senders = pairs[usable, end], pairs[usable, 1 - end]
+            response.learn(traits, receivers, senders, bands[usable], changes[receivers])
 
     def draw(self, weights: Tensor, count: int) -> Tensor:
         """Distinct nodes, with chances in proportion to their weights."""
@@ -126,9 +126,9 @@ class Proposer:
         return pairs, bands.T.gather(1, places).flatten(), guesses.flatten(), seats.flatten()
 
     def _deletions(self, graph: Graph, traits: Traits, stakes: Stakes, anchors: Tensor) -> tuple[Tensor, ...]:
-        """The same for one edge of each anchor."""
-        anchors = anchors[graph.degree[anchors] > 0]
-        others = random_neighbours(graph.adjacency.pattern, anchors, self.source)
+        """The same for the anchors' edges, whose seats are their other ends."""
+        edges = graph.adjacency.rows(anchors)
+        anchors, others = anchors[edges.row], edges.col
         at_anchors = stakes.gains(anchors, self.after_deletion(traits, 0, anchors, others))
         at_others = stakes.gains(others, self.after_deletion(traits, 1, others, anchors))
         pairs = torch.stack([anchors, others], 1)

@@ -8,6 +8,8 @@ from graphsiege.attacks.probe.observation import Observation
 # What is kept of the earlier rounds' evidence in each new one.
 MEMORY = 0.95
 RIDGE = 1e-4
+# A node's quirk is its mean error as a sender, as if so many more tries had shown none.
+DOUBT = 2.0
 
 
 class Traits:
@@ -52,6 +54,9 @@ class Response:
         self.moments = self.gram.new_zeros(count)
         self.found = traits.vectors.new_full((bands,), 1e-3)
         self.expected = self.found.clone()
+        # What each node sends beyond what the terms say.
+        self.quirks = traits.vectors.new_zeros(traits.vectors.shape[:2])
+        self.tries = traits.vectors.new_full((len(self.quirks),), DOUBT)
 
     @property
     def gates(self) -> Tensor:
@@ -61,6 +66,7 @@ class Response:
     def change(self, traits: Traits, receivers: Tensor, senders: Tensor) -> Tensor:
         """[classes, receivers, senders] before the gate, for senders [1 or receivers, any number]."""
         messages = traits.sent(senders.flatten()) @ self.of_messages.flatten(0, 1)
+        messages[:, :, 0] += self.quirks[senders.flatten()]
         messages = messages.permute(2, 1, 0).contiguous().unflatten(2, senders.shape)
         change = (traits.kept(receivers) @ self.of_own).T.contiguous()[:, :, None]
         for message, scale in zip(messages, traits.receiving[receivers].T.contiguous(), strict=True):
@@ -72,10 +78,11 @@ class Response:
         weights = traits.sending @ (self.of_messages @ traits.receiving.mean(0)).T
         return (traits.vectors * weights[:, None]).sum(2).norm(dim=1)
 
-    def learn(self, terms: Tensor, bands: Tensor, changes: Tensor) -> None:
-        """From the terms of some added edges, their bands, and the changes [pairs, classes] that they made."""
+    def learn(self, traits: Traits, receivers: Tensor, senders: Tensor, bands: Tensor, changes: Tensor) -> None:
+        """From some added edges, their bands, and the changes [pairs, classes] that they made at the receivers."""
         if not changes.any():
             return
+        terms = traits.terms(receivers, senders)
         gated = (terms * self.gates[bands, None, None]).flatten(0, 1).double()
         self.gram = MEMORY * self.gram + gated.T @ gated
         self.moments = MEMORY * self.moments + gated.T @ changes.flatten().double()
@@ -84,5 +91,9 @@ class Response:
         of_messages, self.of_own = weights.split([self.of_messages.numel(), len(self.of_own)])
         self.of_messages = of_messages.view_as(self.of_messages)
         guesses = terms @ weights
+        gates, scales = self.gates[bands, None], traits.receiving[receivers, :1]
+        missed = (changes - gates * (guesses + scales * self.quirks[senders])) * gates / scales
+        self.tries.index_add_(0, senders, gates[:, 0].square())
+        self.quirks.index_add_(0, senders, missed / self.tries[senders, None])
         self.found.index_add_(0, bands, (guesses * changes).sum(1))
         self.expected.index_add_(0, bands, guesses.square().sum(1))

@@ -141,7 +141,7 @@ class ProbeSearch:
         """New flips on top of the kept ones, and what each was found to be worth."""
         trials = self.proposer.propose(base, Stakes(self.damage, base, self.temperature), self.rules, kept)
         result = self.observe(kept, trials.pairs)
-        self.proposer.learn(trials, result.logits - base.logits)
+        self.proposer.learn(trials.traits, trials.pairs, trials.bands, result.logits - base.logits)
         # The guess decides where the scores stay put, as those of decision trees do.
         worth = self.credit(base, result, trials.pairs).lerp(trials.guesses[:, None] / 2, GUESS_SHARE)
         fresh = ~contains(self.graph.keys(old).sort().values, self.graph.keys(trials.pairs))
