@@ -35,7 +35,7 @@ RATES = {"cora": 0.05, "chameleon": 0.01, "tolokers": 0.01}
 # The block of PyG's own example, for the race. The twelve outside models get a smaller one, to save time.
 RACE_BLOCK, BLOCK = 250_000, 50_000
 RACE_RATE = 0.05
-EFFORTS = (0.06, 0.1, 0.2, 0.5, 1.0)
+EFFORTS = (0.03, 0.05, 0.1, 0.25, 1.0)
 
 
 class Weighted(nn.Module):

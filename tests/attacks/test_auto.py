@@ -67,9 +67,9 @@ def test_random_scores_are_flagged(small, mean_of_neighbours):
     assert "random" in findings["warnings"][0]
 
 
-def test_a_cached_graph_is_flagged(small, mean_of_neighbours):
-    findings, harm = findings_on(small, lambda x, _: mean_of_neighbours(x, small.graph.edge_index))
-    assert harm == 0 and "cached" in findings["warnings"][0]
+def test_a_model_that_ignores_the_edges_is_noted(small, mean_of_neighbours):
+    findings, harm = findings_on(small, lambda x, edge_index: mean_of_neighbours(x, edge_index[:, :0]))
+    assert harm == 0 and "without any edge" in findings["notes"][0]
 
 
 def test_hard_labels_are_flagged_and_still_attacked(small, mean_of_neighbours):

@@ -28,9 +28,9 @@ from graphsiege.metrics.roc_auc import RocAuc
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.limits import Limits
 from graphsiege.pipeline.targets import Targets
-from tests.helpers import generated
+from tests.helpers import generated, graph_of
 
-PROBE = Probe(oracle=True, effort=0.2)
+PROBE = Probe(oracle=True, effort=0.15)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_it_turns_about_a_node_with_each_flip_and_counts_its_queries(small):
 
     def function(x, edge_index):
         calls.append(1)
-        return predictor.log_probabilities(small.graph.with_edges(edge_index.T))[:, 0]
+        return predictor.log_probabilities(graph_of(edge_index.T.tolist(), len(x), x))[:, 0]
 
     victim = Victim(small, Trained(function))
     plan = Attack(attacker=PROBE, budget=15).plan(small, victim)
@@ -80,7 +80,7 @@ def test_it_turns_about_a_node_with_each_flip_and_counts_its_queries(small):
 
 
 def test_without_labels_it_changes_the_predictions(victim):
-    result, _ = attacked(victim, Probe(effort=0.2), budget=15)
+    result, _ = attacked(victim, Probe(effort=0.15), budget=15)
     changed = victim.predictor().predict(result.graph) != victim.predictor().predict()
     assert changed[0, victim.dataset.split.test].sum() > 12
 
@@ -128,7 +128,7 @@ def test_it_lowers_a_ranking_although_the_predicted_class_never_changes():
     predictor = Gcn(epochs=40).fit(dataset.task())
 
     def biased(x, edge_index):
-        return predictor.log_probabilities(dataset.graph.with_edges(edge_index.T))[:, 0] + torch.tensor([12, 0])
+        return predictor.log_probabilities(graph_of(edge_index.T.tolist(), len(x), x))[:, 0] + torch.tensor([12, 0])
 
     assert attacked(Victim(dataset, Trained(biased)), metric=RocAuc(), budget=40)[1] > 0.1
 

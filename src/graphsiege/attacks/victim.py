@@ -87,7 +87,7 @@ class Oracle:
     @property
     def affordable_share(self) -> float:
         """How much of its usual length a search should have, given how slowly the victim answers."""
-        return self._victim.predictor().query_cost ** -0.5
+        return self._victim.predictor().query_cost ** (-2 / 3)
 
     def predict(self, graph: Graph) -> Tensor:
         """The class of each node, by the runs' average probabilities."""

@@ -44,4 +44,4 @@ class WhiteBox(DirectAttacker):
         search = BlockSearch(
             oracle.log_probabilities, differentiable, knowledge.graph, knowledge.goal, constraints, seed
         )
-        return search.best(budget, self.effort * oracle.affordable_share)
+        return search.best(budget, self.effort * oracle.affordable_share**0.5)

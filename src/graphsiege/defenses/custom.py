@@ -35,6 +35,7 @@ class Custom(Defender, ViewSettings, ModelInterface):
 
     # Alone, a run works with any optimiser and any module, and copies would share nothing anyway.
     runs_alone: ClassVar[bool] = True
+    own_query_cost: ClassVar[float] = 3.0
     follows_direction: ClassVar[bool] = True
     module: ClassVar[type[DefenderModule]] = CheckedModule
 

@@ -1,5 +1,7 @@
 """GNNGuard."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -38,6 +40,8 @@ GuardInputs = tuple[SparseMatrix, SparseMatrix, SparseMatrix]
 
 class GnnGuard(Defender, GcnShape):
     """Zhang and Zitnik (NeurIPS 2020), as in their code: each layer weights and prunes edges by their ends' cosine."""
+
+    own_query_cost: ClassVar[float] = 2.0
 
     threshold: Share = 0.1
 

@@ -31,7 +31,8 @@ class TrainedRuns(Predictor):
 
     @property
     def query_cost(self) -> float:
-        return sum(group.recipe.query_cost for group in self.groups)
+        # Runs that sit side by side share most of the work.
+        return sum(group.recipe.query_cost * (4 + len(group.seeds)) / 5 for group in self.groups)
 
     @torch.no_grad()
     def log_probabilities(self, graph: Graph | None = None) -> Tensor:

@@ -25,8 +25,8 @@ class Predictor(ABC):
 
     @property
     def query_cost(self) -> float:
-        """Roughly how many times longer a prediction takes than one of a small GCN."""
-        return 1.0
+        """Roughly how many times longer a prediction takes than one of our small GCN. A user's model is dense."""
+        return 3.0
 
     def mean_probabilities(self, graph: Graph | None = None) -> Tensor:
         """[nodes, classes], averaged over the runs."""

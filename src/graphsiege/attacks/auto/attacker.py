@@ -112,7 +112,7 @@ class Members:
         self._by_stand_ins(self.effort)
         has_many_labels = len(knowledge.train) >= MANY_LABELS * knowledge.graph.num_nodes
         if has_many_labels or knowledge.victim.inductive or knowledge.graph.directed:
-            self.contest.run("probe", partial(Probe(effort=self.effort / 2).attack, *self.job))
+            self.contest.run("probe", partial(Probe(effort=self.effort / 4).attack, *self.job))
 
     def _by_stand_ins(self, effort: float) -> None:
         for name, flips in self.adaptive.candidates(*self.job, effort=effort):

@@ -22,14 +22,14 @@ class Signs:
     warnings: list[str] = field(default_factory=list)
     """That even the worst result found here may flatter it."""
     notes: list[str] = field(default_factory=list)
-    """That an evaluation by other means would."""
+    """That an evaluation by other means would, or that its robustness is worth little."""
 
     def check_scores(self, clean: Tensor, again: Tensor, without_edges: Tensor) -> None:
         """From its log-probabilities on the clean graph, twice, and on one with no edges."""
         if _differ(clean, again):
             self.warnings.append("its scores are random: two queries of one graph differ, so the search sees noise")
         elif not _differ(clean, without_edges):
-            self.warnings.append("its scores are the same without any edge; if it uses edges, look for a cached graph")
+            self.notes.append("its scores are the same without any edge")
         if len(clean.argmax(-1).unique()) == 1:
             self.notes.append("it predicts one class for every node, so there is little to attack")
         if len(clean.exp().round(decimals=4).unique()) <= HARD_LEVELS:

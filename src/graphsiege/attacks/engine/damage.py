@@ -15,7 +15,7 @@ Scores = Callable[[Graph], Tensor]
 
 # Temperatures, in typical margins. An order of scores has no boundary to close in on, so its search stays warm.
 FIRST_TEMPERATURE = 0.38
-LAST_TEMPERATURE = 0.01
+LAST_TEMPERATURE = 0.005
 RANKING_TEMPERATURE = 0.3
 
 

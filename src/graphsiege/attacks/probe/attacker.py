@@ -13,7 +13,7 @@ from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 
 # Where only this share of the rounds is affordable, the search starts on an imitation of the victim.
-SLOW_SHARE = 0.2
+SLOW_SHARE = 0.125
 
 
 class Probe(DirectAttacker):
@@ -32,7 +32,7 @@ class Probe(DirectAttacker):
         rounds = partial(rounds_for, Rules(graph, constraints), budget)
         if start is None and share <= SLOW_SHARE:
             rehearsal = ProbeSearch(search.imitation(), graph, search.goal, constraints, seed)
-            start = rehearsal.best(budget, rounds(self.effort / 3)).edges
+            start = rehearsal.best(budget, rounds(self.effort / 6)).edges
         if start is not None:
             search.start_from(start)
         return search.best(budget, rounds(self.effort * share))

@@ -21,7 +21,7 @@ from graphsiege.numerics.sparse import contains
 from graphsiege.progress import progress
 
 MIN_ROUNDS = 12
-MAX_ROUNDS = 200
+MAX_ROUNDS = 400
 # Up to this many nodes and edges, a query is so quick that all rounds are worth making.
 QUICK_SIZE = 20_000
 # The budget is spent after this share of the rounds. The others improve on the choice.
@@ -29,7 +29,8 @@ FILLING_SHARE = 0.25
 REVISED_SHARE = 0.05
 # A step may lose this much damage, which lets the search leave a dead end.
 TOLERANCE = 0.3
-GUESS_SHARE = 0.1
+GUESS_SHARE = 0.05
+# Random pairings of all nodes, from which each node's effect on a neighbour is read.
 PAIRINGS = 5
 
 
@@ -37,7 +38,7 @@ def rounds_for(rules: Rules, budget: int, effort: float) -> int:
     """More for a larger budget, fewer on a larger graph, and always enough to spend the budget."""
     size = rules.graph.num_nodes + rules.graph.num_edges
     budget = min(budget, rules.possible_edge_flips())
-    wanted = min(MAX_ROUNDS, 30 * math.sqrt(budget)) * min(1, QUICK_SIZE / size) ** (1 / 3)
+    wanted = min(MAX_ROUNDS, 36 * math.sqrt(budget)) * min(1, QUICK_SIZE / size) ** (1 / 3)
     return math.ceil(max(MIN_ROUNDS, effort * wanted, 3 * budget / max(1, anchor_count(rules))))
 
 

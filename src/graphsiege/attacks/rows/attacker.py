@@ -32,7 +32,7 @@ class RowAttacker(DirectAttacker):
         length = self.effort * min(1, QUICK_SIZE / (graph.num_nodes + graph.num_edges)) ** 0.5
         if knowledge.victim.defender.predicts_on_other_graphs:
             model, scores = knowledge.predictor, knowledge.oracle.log_probabilities
-            length *= knowledge.oracle.affordable_share
+            length *= min(1, 2 * knowledge.oracle.affordable_share)
         else:
             model = train_surrogate(Gcn(), task, seed)
             scores = model.log_probabilities
