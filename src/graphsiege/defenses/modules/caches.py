@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
 
 from graphsiege.defenses.modules.state import ABSENT, Namespace, Override, overridden
 
 
 def without_pyg_caches(layers: list[nn.Module]) -> list[Override]:
     """PyG's layers with `cached=True` keep the first graph in attributes that are named alike."""
+    from torch_geometric.nn import MessagePassing
+
     overrides = []
     for layer in layers:
         if isinstance(layer, MessagePassing) and (kept := [key for key in vars(layer) if key.startswith("_cached_")]):

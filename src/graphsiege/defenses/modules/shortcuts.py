@@ -11,18 +11,27 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
-from torch_geometric import nn as pyg
 
 from graphsiege.defenses.modules.state import Override
 from graphsiege.numerics.sparse import Pattern, SparseMatrix, add_at
 
 # Their message is the source's state, times the edge's weight if they have one.
-_SUMMING = (pyg.APPNP, pyg.GCN2Conv, pyg.GCNConv, pyg.GINConv, pyg.GraphConv, pyg.SAGEConv, pyg.SGConv, pyg.TAGConv)
-_LINEAR = (nn.Linear, pyg.Linear)
+_SUMMING = ("APPNP", "GCN2Conv", "GCNConv", "GINConv", "GraphConv", "SAGEConv", "SGConv", "TAGConv")
 # Below this share of nonzero features, a sparse product is the faster one.
 SPARSE_SHARE = 0.1
 # Enough for GNAT's views.
 PATTERNS_KEPT = 4
+
+
+def _is_pyg(layer: nn.Module, *names: str) -> bool:
+    """PyG is imported only here, since most jobs have no use for it."""
+    from torch_geometric import nn as pyg
+
+    return type(layer) in (getattr(pyg, name) for name in names)
+
+
+def _is_linear(layer: nn.Module) -> bool:
+    return type(layer) is nn.Linear or _is_pyg(layer, "Linear")
 
 
 def _has_hooks(layer: nn.Module) -> bool:
@@ -30,7 +39,7 @@ def _has_hooks(layer: nn.Module) -> bool:
 
 
 def _only_sums(layer: Any) -> bool:
-    if type(layer) not in _SUMMING or _has_hooks(layer) or "propagate" in vars(layer):
+    if not _is_pyg(layer, *_SUMMING) or _has_hooks(layer) or "propagate" in vars(layer):
         return False
     return layer.aggr in ("add", "sum", "mean") and layer.flow == "source_to_target" and not layer.explain
 
@@ -42,8 +51,8 @@ class Shortcuts:
         self.sums = [Override(vars(layer), "propagate", partial(self._propagate, layer)) for layer in summing]
         """They hide the sums over the edges, which an attacker needs to see for its gradients."""
         self.products = [
-            *(Override(vars(it), "forward", partial(self._linear, it)) for it in layers if type(it) in _LINEAR),
-            *(Override(vars(it), "forward", partial(self._sage, it)) for it in summing if type(it) is pyg.SAGEConv),
+            *(Override(vars(it), "forward", partial(self._linear, it)) for it in layers if _is_linear(it)),
+            *(Override(vars(it), "forward", partial(self._sage, it)) for it in summing if _is_pyg(it, "SAGEConv")),
         ]
         self._features: tuple[Tensor, int, SparseMatrix] | None = None
         self._patterns: deque[tuple[Tensor, Pattern, Tensor]] = deque(maxlen=PATTERNS_KEPT)
@@ -68,9 +77,9 @@ class Shortcuts:
     def _sage(self, layer: Any, x: Any, edge_index: Any, size: Any = None) -> Tensor:
         """Projects first and averages then, which gives the same on far narrower rows."""
         first = layer.lin_l
-        is_plain = isinstance(x, Tensor) and type(first) in _LINEAR and not _has_hooks(first) and not layer.project
+        is_plain = isinstance(x, Tensor) and _is_linear(first) and not _has_hooks(first) and not layer.project
         if not is_plain or x.shape[-1] <= layer.out_channels:
-            return pyg.SAGEConv.forward(layer, x, edge_index, size)
+            return type(layer).forward(layer, x, edge_index, size)
         projected = self._times(x, first.weight)
         out = layer.propagate(edge_index, x=(projected, projected), size=size)
         if first.bias is not None:
