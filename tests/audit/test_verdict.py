@@ -37,7 +37,10 @@ def verdict_of(*trials, min_edits=None, attackers=("auto",), **more):
 def test_the_edits_are_those_of_a_job_and_never_interpolated():
     verdict = verdict_of(job(0, 0.8), job(10, 0.79), job(20, 0.76), job(40, 0.72))
     assert (verdict.status, verdict.edits, verdict.interval) == ("measured", 40, (20, 40))
-    assert verdict.sentences[0] == "40 edits were found to cost 5 points of accuracy, by evasion."
+    assert (
+        verdict.sentences[0]
+        == "40 edits were found to cost 5 points of accuracy, by evasion (edges change after training)."
+    )
 
 
 def test_a_loss_of_exactly_the_points_counts():
@@ -88,10 +91,9 @@ def test_a_metric_that_misses_the_loss_of_the_hidden_class_gives_no_pass():
 
 def test_one_run_claims_nothing_about_noise_and_every_other_threat_is_named():
     verdict = verdict_of(job(0, 0.8), job(20, 0.78), job(40, 0.7))
-    text = " ".join(verdict.sentences)
-    assert "noise" not in text
+    assert "noise" not in " ".join(verdict.sentences) and verdict.sentences[-2].startswith("Not tested")
     for threat in ("injection", "poisoning", "shift", "label_flip"):
-        assert f"Not tested: {threat}" in text and list(verdict.threats[threat]) == ["reason"]
+        assert threat in verdict.sentences[-2] and list(verdict.threats[threat]) == ["reason"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +114,7 @@ def test_a_defense_must_be_better_under_the_same_attack(defense, objection):
     text = " ".join(verdict.sentences)
     if objection is None:
         assert verdict.recommendation == {"name": "rung", "clean": 0.77, "worst": 0.72, "budget": 40, "objection": None}
-        assert "it keeps 72.0% accuracy" in text and "which is 3.0 points less" in text
+        assert "it keeps 72.0% accuracy" in text and "which is 3.0 points worse" in text
     else:
         assert verdict.recommendation is None and objection in verdict.defenses["rung"]["objection"]
         assert "None of the defenses that were tried helps (rung)" in text

@@ -40,10 +40,12 @@ def _draw_models(axes: Axes, results: Results, audited: Finding) -> None:
     for number, remedy in enumerate(results.remedies):
         finding = next((finding for finding in remedy.findings if finding.threat == audited.threat), None)
         colour = DEFENSE_COLOURS[number % len(DEFENSE_COLOURS)]
-        if finding and remedy.name == results.audit.control:
-            axes.axhline(100 * finding.worst().score, color="black", linewidth=1.2, label=f"{remedy.name} (the floor)")
+        if remedy.name == results.audit.control:
+            floor = finding.worst() if finding else remedy.clean
+            axes.axhline(100 * floor.score, color="black", linewidth=1.2, label=f"{remedy.name} (the floor)")
         elif finding and finding.done:
-            _draw_curve(axes, finding, color=colour, marker=MARKERS[1 + number % (len(MARKERS) - 1)], linewidth=1.2)
+            marker = MARKERS[1 + number % (len(MARKERS) - 1)]
+            _draw_curve(axes, finding, color=colour, marker=marker, linewidth=1.2, linestyle="-.")
 
 
 def _draw_curve(axes: Axes, finding: Finding, **style: object) -> None:

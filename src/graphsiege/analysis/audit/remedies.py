@@ -46,10 +46,11 @@ class Remedy:
         return self.findings[0].clean
 
     @property
-    def price(self) -> float:
-        """The points that it loses on clean data, against the audited model trained in the same way."""
-        audited = next(finding for finding in self.audited if finding.threat == self.findings[0].threat)
-        return 100 * (audited.clean.merit - self.clean.merit)
+    def costliest(self) -> tuple[Trial, Trial]:
+        """Its clean job and the audited model's, for the way of training in which it is furthest behind."""
+        audited = {finding.threat: finding.clean for finding in self.audited}
+        pairs = [(finding.clean, audited[finding.threat]) for finding in self.findings]
+        return min(pairs, key=lambda pair: pair[0].merit - pair[1].merit)
 
     @property
     def worst(self) -> Trial:

@@ -68,14 +68,14 @@ class Results:
 
     def _why_untested(self, threat: str) -> str:
         if threat not in self.planned:
-            return self.audit.untested.get(threat, "it was not asked for")
+            return self.audit.untested.get(threat, "that was not asked for")
         clean = clean_trial(self.trials, self.audit.model, threat)
         own = [trial for trial in self.trials if trial.model == self.audit.model and trial.step.threat == threat]
         if failed := [trial for trial in (clean, *own) if trial and not trial.is_done]:
             return _failure(failed[0])
         if clean and not clean.beats_guessing:
             return "the model is no better than guessing"
-        return "the audit stopped before it"
+        return "the audit stopped early"
 
     @cached_property
     def compared_at(self) -> int:

@@ -22,6 +22,14 @@ def counted(number: int, unit: str) -> str:
     return f"1 {unit}" if number == 1 else f"{number:,} {unit}s"
 
 
+def _explained(threat: str) -> str:
+    return f"{threat} ({THREATS[threat].meaning})"
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 @dataclass
 class Wording:
     results: Results
@@ -71,8 +79,9 @@ class Wording:
         if weakest is None or cheapest is None:
             return f"No attack was found that costs {self.damage}."
         amount = counted(cheapest.edits, THREATS[weakest.threat].unit)
-        found = f"{amount} {'was' if cheapest.edits == 1 else 'were'} found to cost {self.damage}, by {weakest.threat}"
-        return f"Fail: {found}, and at least {threshold:,} should be needed." if threshold else f"{found}."
+        verb, threat = "was" if cheapest.edits == 1 else "were", _explained(weakest.threat)
+        found = f"{amount} {verb} found to cost {self.damage}, by {threat}"
+        return f"Fail: {found}. At least {threshold:,} should be needed." if threshold else f"{found}."
 
     def setting(self) -> Iterator[str]:
         clean, hidden = self.results.clean, self.results.hidden_class
@@ -121,9 +130,10 @@ class Wording:
         hidden = self.results.hidden_class
         nodes = f"{total:,} nodes" if hidden is None else f"{total:,} nodes of the class {hidden}"
         verb = "change class" if hidden is None else "escape"
-        parts = [f"{share:.0%} with {counted(most, 'edit')}" for most, share in shares.items()]
-        listed = f"{', '.join(parts[:-1])} and {parts[-1]}"
-        yield f"Of {nodes} that the model gets right, each attacked alone, these {verb}: {listed} {self._cite(trial)}."
+        parts = [f"{share:.0%} with up to {most}" for most, share in shares.items()]
+        parts[0] = f"{shares[1]:.0%} {verb} with 1 edit"
+        attacked = f"Of {nodes} that the model gets right, each attacked alone"
+        yield f"{attacked}, {_listed(parts)} {self._cite(trial)}."
 
     def recommendation(self) -> Iterator[str]:
         results, remedy = self.results, self.results.recommended
@@ -146,20 +156,25 @@ class Wording:
             yield "It ignores the edges, so it is as safe as the nodes' own features are, which were not attacked."
 
     def _price(self, remedy: Remedy) -> str:
-        change = f"{abs(remedy.price):.1f} points {'less' if remedy.price > 0 else 'more'}"
-        if round(remedy.price, 1) == 0:
-            change = "the same"
-        return f"On clean data it has {percent(remedy.clean.score)}, which is {change} {self._cite(remedy.clean)}."
+        clean, audited = remedy.costliest
+        points = 100 * (audited.merit - clean.merit)
+        change = f"{abs(points):.1f} points {'worse' if points > 0 else 'better'}"
+        return (
+            f"On clean data it has {percent(clean.score)} against {percent(audited.score)}, "
+            f"which is {change} {self._cite(clean, audited)}."
+        )
 
     def untested(self) -> Iterator[str]:
+        by_reason: dict[str, list[str]] = {}
         for threat, reason in self.results.untested.items():
-            yield f"Not tested: {threat} ({THREATS[threat].meaning}), since {reason}."
+            by_reason.setdefault(reason, []).append(_explained(threat))
+        for reason, threats in by_reason.items():
+            yield f"Not tested: {_listed(threats)}, since {reason}."
 
     def sentences(self) -> list[str]:
         """The first is the answer."""
         sentences = [self.headline(), " ".join(self.setting())]
         for finding in self.results.findings:
-            title = f"{finding.threat.capitalize()} ({THREATS[finding.threat].meaning})"
-            sentences.append(f"{title}: {' '.join(self.about(finding))}")
+            sentences.append(f"{_explained(finding.threat).capitalize()}: {' '.join(self.about(finding))}")
         sentences += [*self.node_costs(), *self.recommendation(), *self.untested(), CAVEAT]
         return [sentence for sentence in sentences if sentence]

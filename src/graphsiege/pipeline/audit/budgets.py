@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from graphsiege.analysis.audit.finding import Finding
 
 # The search ends when the budget that fell short is this near to the edits that did not.
-CLOSE = 0.85
+CLOSE = 0.9
+# A search of its own mostly needs no more than this share of what was cut from a far larger attack.
+FRESH_SHARE = 0.7
 LEAST_GROWTH, MOST_GROWTH = 2, 10
 # The first edits do the most harm: the loss grows about as this power of the budget.
 RETURNS = 0.75
@@ -52,6 +54,8 @@ class Budgets:
             guess = max(guess, min(low / CLOSE, (low + high) / 2))
         else:
             guess = high * (finding.points / high_loss) ** (1 / RETURNS)
+            if all(trial.budget > 2 * high for trial in finding.searches):
+                guess = min(guess, FRESH_SHARE * high)
         budget = self.step * math.floor(min(guess, CLOSE * high) / self.step)
         budget = max(budget, low + self.step)
         return budget if budget < high else None

@@ -39,8 +39,9 @@ OWN_ATTACKERS: dict[str, tuple[str, type[Attacker]]] = {
 }
 # Without rates, the search ends at this share of the edges, or at this many edits for each node aimed at.
 TOP_RATE, TOP_PER_NODE = 0.2, 20
-# The first budget is this many times the nodes that must turn, so that it mostly suffices and can be cut down.
-HEADROOM = 4
+# The first budget is this many times the nodes that must turn, so that it mostly suffices, and can then serve twice:
+# to be cut down to the edits that are needed, and to compare the defenses.
+HEADROOM = 10
 
 Attackers = Mapping[str, Attacker]
 
@@ -91,6 +92,8 @@ class AuditPlan:
         untested = {t: _why_not(t, job, settings, bool(asked)) for t in THREATS if t not in campaigns}
         # With nothing but their IDs, nodes that were not seen cannot be told apart.
         is_inductive = settings.inductive and not dataset.graph.has_identity_features
+        if is_inductive and not job.defender.is_trained and any(THREATS[t].mode == "evasion" for t in campaigns):
+            choices.append("Attacks after training meet one model, which was trained without the test nodes.")
         return cls(job, dataset, aim.dataset.graph, is_inductive, campaigns, untested, effort, choices)
 
 
@@ -129,7 +132,7 @@ def _obstacle(threat: str, job: Job) -> str | None:
 def _why_not(threat: str, job: Job, settings: AuditSettings, has_own_list: bool) -> str:
     if obstacle := _obstacle(threat, job):
         return obstacle
-    return "no attacker on the list does that" if has_own_list else "it is not among audit.threats"
+    return "the list of attackers has none for that" if has_own_list else "audit.threats does not ask for that"
 
 
 def _own_attackers(job: Job, settings: AuditSettings, effort: Effort) -> dict[str, dict[str, Attacker]]:

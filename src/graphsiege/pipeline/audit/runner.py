@@ -32,7 +32,7 @@ from graphsiege.store.record import Record
 
 log = logging.getLogger(__name__)
 # Defenses are compared under this many times the edits that hurt, or under a budget near that which has been run.
-STRESS = 4
+STRESS = 10
 
 
 class Audit:
