@@ -96,7 +96,9 @@ def sage(out):
     edits = audited(data, graphsiege.Trained(model), out).threats["evasion"]["edits"]
     banned = (data.test_mask & (data.y == BANNED)).nonzero()[:, 0]
     torch.manual_seed(0)
-    edge_index, _ = PRBCDAttack(Weighted(model), BLOCK, log=False).attack(data.x, data.edge_index, data.y, edits, banned)
+    edge_index, _ = PRBCDAttack(Weighted(model), BLOCK, log=False).attack(
+        data.x, data.edge_index, data.y, edits, banned
+    )
     print(f"With the audit's {edits} edits, PRBCD costs {points_lost(model, data, edge_index):.1f} points")
 
 
@@ -108,7 +110,9 @@ def trees(out):
         common = {"budget": factor * edits, "limits": Limits(controlled_class=BANNED)}
         drawn = (graphsiege.attack(data, RandomFlips(), seed=seed, **common) for seed in range(RANDOM_SEEDS))
         lost = max(points_lost(model, data, graphsiege.apply_flips(data, flips).edge_index) for flips in drawn)
-        print(f"{factor} times the audit's {edits} edits, drawn at random at banned nodes, cost {lost:.1f} points at most")
+        print(
+            f"{factor} times the audit's {edits} edits, drawn at random at banned nodes, cost {lost:.1f} points at most"
+        )
 
 
 def generated(out):
