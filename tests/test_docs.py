@@ -33,6 +33,8 @@ def shortened(arguments):
 def test_examples_run(page, tmp_path, monkeypatch):
     make, names, ran = TrainerOptions.trainer, {"__name__": "example"}, 0
     monkeypatch.setattr(TrainerOptions, "trainer", lambda options, epochs: make(options, min(epochs, 5)))
+    # Audits then search with the least effort.
+    monkeypatch.setattr("graphsiege.pipeline.audit.effort.SEARCHES", 10**6)
     monkeypatch.setattr(sys, "path", sys.path[:])
     monkeypatch.chdir(tmp_path)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE):

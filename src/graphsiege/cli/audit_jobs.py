@@ -126,8 +126,9 @@ def _choose(group: str, name: str, method: Settings, config: Config, typed: Poin
 
 
 def _differences(group: str, method: Settings, original: Settings) -> Config:
-    before = original.changed()
-    return {f"{group}.{key}": value for key, value in method.changed().items() if before.get(key) != value}
+    before, after = original.changed(), method.changed()
+    # The audit takes away only what is None by default, such as a checkpoint.
+    return {f"{group}.{key}": after.get(key) for key in before | after if before.get(key) != after.get(key)}
 
 
 def _with(config: Config, key: str, value: Any) -> Config:

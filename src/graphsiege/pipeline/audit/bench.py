@@ -66,6 +66,9 @@ class Bench:
     def finding(self, model: Model, threat: str) -> Finding | None:
         return Finding.of(self.trials, model.name, threat, self.settings.points)
 
+    def job_of(self, trial: Trial) -> Job:
+        return self.jobs[self.trials.index(trial)]
+
     def clean(self, model: Model, threat: str) -> Trial:
         """Runs once for all threats of one mode."""
         if trial := clean_trial(self.trials, model.name, threat):
@@ -99,7 +102,7 @@ class Bench:
 
     def trim(self, finding: Finding, trial: Trial) -> None:
         """Adds a trial with as few of this one's edits as still cost the points, if that is fewer."""
-        job = self.jobs[self.trials.index(trial)]
+        job = self.job_of(trial)
         victim = self._victim(job)
         with open_npz(trial.folder / FLIPS_FILE) as arrays:
             stored = read_flips(arrays, victim.dataset)

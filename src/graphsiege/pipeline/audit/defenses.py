@@ -36,8 +36,8 @@ def defenses_to_try(plan: AuditPlan, settings: AuditSettings) -> tuple[dict[str,
         name, defender = _made(asked, plan)
         if name == plan.job.names.defender:
             continue
-        seconds = plan.effort.seconds_to_try(defender)
-        if settings.defenses is None and name != FLOOR and seconds > plan.effort.seconds_for_a_defense:
+        seconds = plan.effort.seconds_against(defender, plan.campaigns)
+        if settings.defenses is None and name != FLOOR and seconds > settings.seconds_per_attack * len(plan.campaigns):
             choices.append(f"{name} is left out: it would take about {seconds:,.0f} s (audit.defenses adds it).")
         else:
             defenses[name] = defender

@@ -1,27 +1,50 @@
 """How hard an audit searches. Times are estimated from sizes alone, so a graph gets one audit on every machine."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.defenses.defender import Defender
-from graphsiege.graph.dataset import Dataset
-from graphsiege.pipeline.job import Job
+
+# The rough time of one search with an effort of 1 against a GCN, on a graph of so many nodes and edges.
+SECONDS = {"evasion": 4.0, "injection": 2.0, "shift": 2.0, "poisoning": 18.0, "label_flip": 18.0}
+SIZE = 9000
+# The attackers shorten their searches on larger graphs, so their time grows only as this power of the size.
+GROWTH = 0.55
+SEARCHES = 4
+LEAST_EFFORT = 0.02
+# This does most of the harm of a full search. It is enough for a first bound, and to compare two models.
+QUICK_EFFORT = 0.25
+# Every candidate poison costs a training, and more of them add little.
+MOST_EFFORT = {"evasion": 1.0, "poisoning": 0.5}
 
 
 @dataclass(frozen=True)
 class Effort:
-    dataset: Dataset
-    job: Job
+    size: int
+    """The graph's nodes and edges."""
     seconds: float
+    """For all searches of one threat."""
+
+    def _full_seconds(self, threat: str) -> float:
+        return SECONDS[threat] * (self.size / SIZE) ** GROWTH
 
     def of(self, threat: str) -> float:
-        return 0.25 if self.seconds > 1 else 0.02
+        affordable = self.seconds / (SEARCHES * self._full_seconds(threat))
+        return round(min(MOST_EFFORT[THREATS[threat].mode], max(LEAST_EFFORT, affordable)), 2)
+
+    def quick(self, threat: str) -> float:
+        return min(QUICK_EFFORT, self.of(threat))
 
     def refinements(self, threat: str) -> int:
-        return 3 if self.seconds > 1 else 1
+        """A short search takes hardly less time than a longer one, so there are also fewer of them."""
+        effort = self.of(threat)
+        if effort == LEAST_EFFORT:
+            return 1
+        if effort < QUICK_EFFORT / 2:
+            return 2
+        return SEARCHES if THREATS[threat].mode == "evasion" else SEARCHES - 1
 
-    def seconds_to_try(self, defense: Defender) -> float:
-        return 0
-
-    @property
-    def seconds_for_a_defense(self) -> float:
-        return self.seconds
+    def seconds_against(self, defense: Defender, threats: Iterable[str]) -> float:
+        """For one quick search of each threat. Searches shorten by the root of what a query costs."""
+        return sum(QUICK_EFFORT * self._full_seconds(threat) for threat in threats) * 2 * defense.query_cost**0.5

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.auto import Auto
+from graphsiege.attacks.direct import DirectAttacker
 from graphsiege.attacks.inject import Inject
 from graphsiege.attacks.label_flip import LabelFlip
 from graphsiege.attacks.none import NoAttack
@@ -23,14 +24,14 @@ from graphsiege.metrics.auto import is_imbalanced
 from graphsiege.metrics.metric import rarest_class
 from graphsiege.pipeline.attack import PlannedAttack
 from graphsiege.pipeline.audit.budgets import Budgets, two_digits
-from graphsiege.pipeline.audit.effort import Effort
+from graphsiege.pipeline.audit.effort import QUICK_EFFORT, Effort
 from graphsiege.pipeline.audit.settings import AuditSettings
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.targets import Targets
 from graphsiege.settings import Settings
 
 DEFAULT_THREATS = ("evasion", "injection", "poisoning")
-OWN_ATTACKERS: dict[str, tuple[str, type[Attacker]]] = {
+OWN_ATTACKERS: dict[str, tuple[str, type[DirectAttacker]]] = {
     "evasion": ("auto", Auto),
     "injection": ("inject", Inject),
     "poisoning": ("auto", Auto),
@@ -51,6 +52,8 @@ class Campaign:
     """How one threat is tested."""
 
     attackers: dict[str, Attacker]
+    quick_attackers: dict[str, Attacker]
+    """The same with less effort, for the first bound and for comparing models."""
     budgets: Budgets
 
     def in_words(self, threat: str) -> str:
@@ -82,13 +85,17 @@ class AuditPlan:
         job = _with_goal(job, dataset, settings, asked, choices)
         victim = job.victim(dataset)
         aim = job.attack.plan(victim.dataset, victim, job.metric, job.data_dir)
-        effort = Effort(aim.dataset, job, settings.seconds_per_attack)
+        effort = Effort(dataset.graph.num_nodes + dataset.graph.num_edges, settings.seconds_per_attack)
         attackers = _sorted_by_threat(job, settings, asked) if asked else _own_attackers(job, settings, effort)
-        campaigns = {
-            threat: Campaign(own, _budgets(threat, job, aim, settings, effort.refinements(threat)))
-            for threat, own in attackers.items()
-        }
+        campaigns = {}
+        for threat, own in attackers.items():
+            quick = own if asked else {name: each.replace(effort=effort.quick(threat)) for name, each in own.items()}
+            campaigns[threat] = Campaign(own, quick, _budgets(threat, job, aim, settings, effort.refinements(threat)))
         choices += [campaign.in_words(threat) for threat, campaign in campaigns.items()]
+        if any(campaign.quick_attackers != campaign.attackers for campaign in campaigns.values()):
+            choices.append(
+                f"A search for a first bound, or only to compare defenses, has effort={QUICK_EFFORT} at most."
+            )
         untested = {t: _why_not(t, job, settings, bool(asked)) for t in THREATS if t not in campaigns}
         # With nothing but their IDs, nodes that were not seen cannot be told apart.
         is_inductive = settings.inductive and not dataset.graph.has_identity_features
@@ -142,7 +149,7 @@ def _own_attackers(job: Job, settings: AuditSettings, effort: Effort) -> dict[st
     possible = [threat for threat in settings.threats or DEFAULT_THREATS if _obstacle(threat, job) is None]
     if not possible:
         raise InputError(f"no threat is left to test: {_obstacle(DEFAULT_THREATS[0], job)}")
-    attackers = {}
+    attackers: dict[str, dict[str, Attacker]] = {}
     for threat in (threat for threat in THREATS if threat in possible):
         name, kind = OWN_ATTACKERS[threat]
         attackers[threat] = {name: kind(effort=effort.of(threat))}

@@ -114,7 +114,8 @@ class Audit:
         for budget in budgets.fixed:
             self._attack(threat, budget)
         while self._can_search(threat) and (larger := budgets.larger(self._finding(threat))):
-            self._attack(threat, larger)
+            # A search that may be the last word must not be a quick one.
+            self._attack(threat, larger, quickly=larger == budgets.first < budgets.top)
         for _ in range(budgets.refinements):
             if self._can_search(threat) and (smaller := budgets.smaller(self._finding(threat))):
                 self._attack(threat, smaller)
@@ -123,10 +124,10 @@ class Audit:
             # The gate asks whether fewer are enough.
             self._attack(threat, threshold - 1)
 
-    def _attack(self, threat: str, budget: int) -> None:
+    def _attack(self, threat: str, budget: int, *, quickly: bool = False) -> None:
         """Lets each attacker that has not done so meet the audited model with this budget."""
-        bench = self.bench
-        for name, attacker in self.plan.campaigns[threat].attackers.items():
+        bench, campaign = self.bench, self.plan.campaigns[threat]
+        for name, attacker in (campaign.quick_attackers if quickly else campaign.attackers).items():
             has_run = any(trial.step.attacker == name for trial in self._finding(threat).at(budget))
             if has_run or self._is_spent(threat, name):
                 continue
@@ -166,7 +167,7 @@ class Audit:
         """It meets the attacks that hurt the audited model most first, and no further one once it is out."""
         bench, threats = self.bench, [finding.threat for finding in results.findings]
         for threat in threats:
-            self._attack(threat, budget)
+            self._attack(threat, budget, quickly=True)
         audited = [self._finding(threat) for threat in threats]
         met = [trial for finding in audited for trial in finding.at(budget) if trial.is_done]
         bench.clean(model, threats[0])
@@ -175,7 +176,7 @@ class Audit:
             threat, name = str(trial.step.threat), str(trial.step.attacker)
             if remedy is None or remedy.shortcoming or not bench.clean(model, threat).is_done:
                 return
-            attacker = self.plan.campaigns[threat].attackers[name]
+            attacker = bench.job_of(trial).attack.attacker
             changes_rows = attacker.threat.changes_features or attacker.threat.changes_labels
             if isinstance(model.defender, Mlp) and not changes_rows:
                 # No search can move a model through edges that it does not read, and the replay shows that it does not.
