@@ -1,6 +1,7 @@
 """Every method with its defaults, without Hydra."""
 
 from graphsiege.attacks.adaptive.attacker import Adaptive
+from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.cluster_meta import ClusterMeta
 from graphsiege.attacks.dice import Dice
 from graphsiege.attacks.gf_attack import GfAttack
@@ -12,11 +13,13 @@ from graphsiege.attacks.nettack import Nettack
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.peega_parallel import PeegaParallel
 from graphsiege.attacks.pgd import Pgd
+from graphsiege.attacks.probe import Probe
 from graphsiege.attacks.random import RandomFlips
 from graphsiege.attacks.rbcd import Grbcd, Prbcd
 from graphsiege.attacks.rl.rewatt import ReWatt
 from graphsiege.attacks.rl.rl_s2v import RlS2v
 from graphsiege.attacks.rwcs import Rwcs
+from graphsiege.attacks.white_box import WhiteBox
 from graphsiege.data.npz import PublicNpz
 from graphsiege.data.text_archive import PublicArchive
 from graphsiege.defenses.gat import Gat
@@ -47,6 +50,9 @@ ATTACKERS = {
     "peega_parallel": PeegaParallel(),
     "cluster_meta": ClusterMeta(),
     "adaptive": Adaptive(),
+    "probe": Probe(),
+    "white_box": WhiteBox(),
+    "auto": Auto(),
     "nettack": Nettack(),
     "rwcs": Rwcs(),
     "infmax": InfMax(),
