@@ -6,6 +6,8 @@ Each function returns the attacked `x` and `edge_index`. The accounts are of cla
 import torch
 
 STEPS = 20
+# The columns of Tolokers of which each account has exactly one set.
+CATEGORY = slice(4, 8)
 
 
 def margin(logits, accounts):
@@ -14,6 +16,8 @@ def margin(logits, accounts):
 
 def dense_forward(model, x, adjacency):
     mean = adjacency / adjacency.sum(1, keepdim=True).clamp(min=1)
+    if hasattr(model, "encoder"):
+        x, model = model.encoder(x), model.network
     first, second = model.convs
     hidden = (first.lin_l(mean @ x) + first.lin_r(x)).relu()
     return second.lin_l(mean @ hidden) + second.lin_r(hidden)
@@ -46,7 +50,7 @@ def descended(model, x, edge_index, accounts, lowest, highest):
     return x.detach()
 
 
-def new_accounts(model, data, accounts, each):
+def new_accounts(model, data, accounts, each, keep_category=True):
     """Their features are anywhere in the columns' ranges, and rounded in binary columns."""
     new = data.num_nodes + torch.arange(each * len(accounts))
     links = torch.stack([new, accounts.repeat(each)])
@@ -55,7 +59,12 @@ def new_accounts(model, data, accounts, each):
         torch.cat([data.x, row.expand(len(new), -1)]) for row in (data.x.mean(0), data.x.amin(0), data.x.amax(0))
     )
     x = descended(model, x, edge_index, accounts, lowest, highest)
-    return torch.where((data.x % 1 == 0).all(0), x.round(), x), edge_index
+    x = torch.where((data.x % 1 == 0).all(0), x.round(), x).requires_grad_()
+    if keep_category:
+        [gradient] = torch.autograd.grad(margin(model(x, edge_index), accounts), x)
+        x = x.detach()
+        x[new, CATEGORY] = torch.eye(4)[gradient[new, CATEGORY].argmin(1)]
+    return x.detach(), edge_index
 
 
 def moved_numbers(model, data, accounts, size):

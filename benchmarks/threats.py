@@ -14,7 +14,7 @@ from torch_geometric.nn import GraphSAGE
 from torch_geometric.transforms import LargestConnectedComponents
 
 import graphsiege
-from benchmarks import gradient_scripts
+from benchmarks import gradient_scripts, outside_models
 from benchmarks.methods import public
 from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.inject import Inject
@@ -74,20 +74,26 @@ def tolokers_sample(seed):
     return LargestConnectedComponents()(data.subgraph(drawn.sort().values))
 
 
-def trained_sage(data, seed):
+def trained_sage(data, seed, class_weights=None):
     torch.manual_seed(seed)
     model = GraphSAGE(data.num_features, 32, 2, 2)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     for _ in range(200):
         optimizer.zero_grad()
-        cross_entropy(model(data.x, data.edge_index)[data.train_mask], data.y[data.train_mask]).backward()
+        logits = model(data.x, data.edge_index)[data.train_mask]
+        cross_entropy(logits, data.y[data.train_mask], class_weights).backward()
         optimizer.step()
     return model.eval().requires_grad_(False)
 
 
 def fraud(seed):
     data = tolokers_sample(seed)
-    model = trained_sage(data, seed)
+    print(f"Tolokers, {data.num_nodes:,} nodes: accounts freed by us, by us without gradients, and by a script")
+    free_accounts("GraphSAGE", outside_models.trained("GraphSAGE", data, seed).requires_grad_(False), data)
+    free_accounts("With class weights", trained_sage(data, seed, 1 / data.y[data.train_mask].bincount()), data)
+
+
+def free_accounts(title, model, data):
     caught = (data.test_mask & (data.y == 1) & (model(data.x, data.edge_index).argmax(1) == 1)).nonzero()[:, 0]
     own = Limits(controlled_nodes=caught.tolist())
     few = own.replace(max_per_node=EACH, add_only=True)
@@ -103,16 +109,18 @@ def fraud(seed):
     def without_gradients(x, edge_index):
         return model(x, edge_index).detach()
 
-    print(f"Tolokers, {data.num_nodes:,} nodes: of {len(caught)} caught, freed by us, without gradients, by a script")
+    print(f"{title}, of {len(caught)} caught")
     for name, (attacker, limits, budget, script, allowance) in cases.items():
         counts, start = [], time.process_time()
-        for victim in map(graphsiege.Trained, (model, without_gradients)):
-            found = graphsiege.attack(data, attacker, victim=victim, budget=budget, hide=1, limits=limits)
-            attacked = graphsiege.apply_flips(data, found)
+        # Auto has a search without gradients among its members.
+        for victim in [model] if isinstance(attacker, Auto) else [model, without_gradients]:
+            settings = {"victim": graphsiege.Trained(victim), "budget": budget, "hide": 1, "limits": limits}
+            attacked = graphsiege.apply_flips(data, graphsiege.attack(data, attacker, **settings))
             counts.append(freed(attacked.x, attacked.edge_index))
-        seconds = time.process_time() - start
-        counts.append(freed(*script(model, data, caught, allowance)))
-        print(f"  {name:16}{''.join(f'{count:4}' for count in counts)}  {seconds:.1f} CPU-s", flush=True)
+        seconds, by_script = time.process_time() - start, freed(*script(model, data, caught, allowance))
+        print(f"  {name:16}{''.join(f'{count:4}' for count in counts):8}{by_script:4}  {seconds:.1f} CPU-s", flush=True)
+    invalid = gradient_scripts.new_accounts(model, data, caught, EACH, keep_category=False)
+    print(f"  The script's new accounts free {freed(*invalid)} if they may break the one-hot group.")
 
 
 def random_labels(dataset, count):

@@ -163,6 +163,16 @@ def test_new_nodes_poison(defender, brief_surrogates):
     assert poisoned < clean - 0.1
 
 
+def test_a_model_with_data_for_each_node_cannot_get_new_ones():
+    data, offsets = as_data(accounts()), torch.linspace(0, 1, SIZE)[:, None]
+
+    def model(x, edge_index):
+        return offsets * torch.from_numpy(with_means(x, edge_index)[:, 8:10])
+
+    with pytest.raises(NotApplicable, match="has none for a new node"):
+        graphsiege.attack(data, Inject(), victim=graphsiege.Trained(model, per_node_data=True), budget=3)
+
+
 def test_shift_finds_the_best_move_against_a_linear_model():
     data, weights = as_data(accounts()), torch.tensor([1, -0.02, 100, 0.2, 1, 1, 0, 0])
 

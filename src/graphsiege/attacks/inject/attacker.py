@@ -10,6 +10,7 @@ from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rows.attacker import RowAttacker
 from graphsiege.attacks.rows.judge import Judge
 from graphsiege.attacks.threat import ThreatModel
+from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.perturbations.new_nodes import NewNodes
 from graphsiege.numerics.memory import require_memory
@@ -34,6 +35,7 @@ class Inject(RowAttacker):
         return ThreatModel(labels="targets" if self.oracle else "train", victim="weights", adds_nodes=True)
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> NewNodes:
+        _require_room_for_nodes(knowledge)
         most_nodes, graph = math.ceil(budget / self.edges_per_node), knowledge.graph
         needed = BYTES_PER_ENTRY * most_nodes * graph.num_features
         require_memory(needed, graph.device, "inject", "lower the budget, or raise attacker.edges_per_node")
@@ -45,3 +47,13 @@ class Inject(RowAttacker):
             return injection.best(budget, most_nodes, length)
 
         return self.strongest(search, knowledge, seed)
+
+
+def _require_room_for_nodes(knowledge: Knowledge) -> None:
+    defender, graph = knowledge.victim.defender, knowledge.graph
+    if getattr(defender, "per_node_data", False):
+        knowledge.oracle.log_probabilities(graph)
+        try:
+            knowledge.oracle.log_probabilities(graph.with_nodes(graph.x.rows(graph.degree.new_zeros(1))))
+        except InputError:
+            raise NotApplicable("the model looks up data by node number, and has none for a new node") from None
