@@ -89,7 +89,10 @@ def trained_sage(data, seed, class_weights=None):
 def fraud(seed):
     data = tolokers_sample(seed)
     print(f"Tolokers, {data.num_nodes:,} nodes: accounts freed by us, by us without gradients, and by a script")
-    free_accounts("GraphSAGE", outside_models.trained("GraphSAGE", data, seed).requires_grad_(False), data)
+    free_accounts(
+        "With dropout and early stopping", outside_models.trained("GraphSAGE", data, seed).requires_grad_(False), data
+    )
+    free_accounts("Plain", trained_sage(data, seed), data)
     free_accounts("With class weights", trained_sage(data, seed, 1 / data.y[data.train_mask].bincount()), data)
 
 

@@ -26,7 +26,8 @@ from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.progress import progress
 
 ROUNDS = 6
-STEPS_PER_ROUND = 5
+STEPS_PER_ROUND = 4
+JOINT_STEPS = 12
 # Of the graphs that a search holds at once, with their indices.
 BYTES_PER_ENTRY = 200
 
@@ -130,7 +131,20 @@ class ShiftSearch(Climb):
                     seen, nodes = self._fewer(seen, nodes, 2 * budget if done == 1 else budget)
                 seen = self.climbed(seen, nodes, math.ceil(STEPS_PER_ROUND * length**0.5), done / (rounds - 1))
                 bar.update()
+        self._move_together(nodes, math.ceil(JOINT_STEPS * length))
         return self.judge.worst
+
+    def _move_together(self, nodes: Tensor, steps: int) -> None:
+        """Signed gradient steps on the whole harm, in which a node that has turned may help a neighbour."""
+        graph, nodes = self.judge.worst.graph, nodes[: block_rows(len(self.units))]
+        for done in range(steps if len(nodes) else 0):
+            gradient = self.judge.gradient(graph, nodes, done / steps)
+            if gradient is None:
+                return
+            wished = graph.x.rows(nodes).dense + (1 - done / steps) * gradient.sign() * self.units
+            graph = self.judge(
+                with_rows(graph, nodes, SparseMatrix.from_dense(self.leeway.nearest(nodes, wished)))
+            ).graph
 
     def _shortlist(self, budget: int) -> Tensor:
         """Without the nodes of the largest margins, if the budget is for very few."""
