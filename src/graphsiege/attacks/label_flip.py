@@ -34,8 +34,13 @@ class LabelFlip(DirectAttacker):
 
     @property
     def threat(self) -> ThreatModel:
-        labels = "targets" if self.oracle else "train"
-        return ThreatModel(labels=labels, validation=True, victim="weights", changes_edges=False, changes_labels=True)
+        return ThreatModel(
+            labels="targets" if self.oracle else "train",
+            validation=True,
+            victim="weights",
+            changes_edges=False,
+            changes_labels=True,
+        )
 
     @property
     def target_access(self) -> Access:

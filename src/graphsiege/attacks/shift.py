@@ -46,8 +46,9 @@ class Shift(RowAttacker):
 
     @property
     def threat(self) -> ThreatModel:
-        labels = "targets" if self.oracle else "train"
-        return ThreatModel(labels=labels, victim="weights", changes_edges=False, changes_features=True)
+        return ThreatModel(
+            labels="targets" if self.oracle else "train", victim="weights", changes_edges=False, changes_features=True
+        )
 
     def budget_unit(self, dataset: Dataset) -> int:
         return dataset.graph.num_nodes

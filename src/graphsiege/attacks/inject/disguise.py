@@ -22,6 +22,8 @@ PULLS = (0.05, 0.05, 0.1, 0.1, 0.2, 0.3, 0.6, 2.0)
 
 
 class Disguise:
+    """Rows are in the user's units. Cosines are between scaled ones, which is what our own filters compare."""
+
     def __init__(self, knowledge: Knowledge, constraints: Constraints, similarity: float, realistic: bool) -> None:
         graph, encoding = knowledge.graph, knowledge.encoding
         self.x, self.realistic = graph.x, realistic

@@ -27,6 +27,8 @@ FIRST_STEPS = (30.0, 3.0, 1.0)
 
 
 class InjectionSearch(Climb):
+    """A new node has up to `degree` edges. The real nodes at their other ends are its hosts."""
+
     step_range = (0.3, 30.0)
 
     def __init__(self, judge: Judge, disguise: Disguise, constraints: Constraints, degree: int, seed: int) -> None:
@@ -67,10 +69,8 @@ class InjectionSearch(Climb):
 
     def _search(self, budget: int, most_nodes: int, length: float, inwards: bool) -> None:
         graph, seen, nothing = self.graph, self.judge.clean, self.graph.degree[:0]
-        self.links, self.allocation = (
-            Links(graph.x.rows(nothing), nothing, nothing),
-            Allocation(self.judge, self.constraints),
-        )
+        self.links = Links(graph.x.rows(nothing), nothing, nothing)
+        self.allocation = Allocation(self.judge, self.constraints)
         if not len(self.allocation.hosts):
             return
         wanted = self.allocation.wanted(seen, self._counts(), budget, most_nodes)
@@ -99,9 +99,8 @@ class InjectionSearch(Climb):
         """Brings each real node as near to its `wanted` number of new edges as the disguise allows."""
         self.links = self.links.only(ranks_within(self.links.hosts) < wanted[self.links.hosts])
         waiting = torch.repeat_interleave(wanted - self._counts())
-        first_hosts = waiting[
-            sample_indices(len(waiting), most_nodes - len(self.links), self.source).to(waiting.device)
-        ]
+        drawn = sample_indices(len(waiting), most_nodes - len(self.links), self.source)
+        first_hosts = waiting[drawn.to(waiting.device)]
         if len(first_hosts):
             for hosts in first_hosts.split(block_rows(len(self.units))):
                 self.links += self._made_for(seen, hosts, self.first_step)
@@ -124,10 +123,9 @@ class InjectionSearch(Climb):
 
     def _share(self, seen: Seen, wanted: Tensor, *, hopeful: bool) -> None:
         """Gives the new nodes' spare edges to the hosts that lack some. If `hopeful`, rows change to suit them."""
-        parts = []
         if not len(self.links):
             return
-        lacking = wanted - self._counts()
+        parts, lacking = [], wanted - self._counts()
         for nodes in torch.arange(len(self.links), device=wanted.device).split(block_rows(max(self.graph.x.shape))):
             links, hosts = self.links.only(torch.isin(self.links.owners, nodes)), lacking.nonzero()[:, 0]
             if len(hosts):
@@ -147,16 +145,14 @@ class InjectionSearch(Climb):
         scores[links.owners[present], torch.searchsorted(hosts, links.hosts[present])] = -torch.inf
         owners, places = matched(scores, self.degree - torch.bincount(links.owners), lacking)
         links = Links(links.rows, torch.cat([links.owners, owners]), torch.cat([links.hosts, hosts[places]]))
-        if not hopeful:
-            return links
-        old = links.rows.dense
-        wishes = seen.wishes[self.allocation.clients[links.hosts]]
-        slopes = by_largest(
-            wishes.new_zeros(len(old), wishes.shape[1]).index_add_(0, links.owners, wishes) @ self.guide.T
-        )
-        rows, passing = self.disguise.blended_in(
-            old + slopes * self.units, torch.ones_like(old[:, :1]), links.owners, links.hosts
-        )
+        return self._suited(seen, links) if hopeful else links
+
+    def _suited(self, seen: Seen, links: Links) -> Links:
+        """With rows that resemble all their hosts, and without the edges at which that fails."""
+        old, wishes = links.rows.dense, seen.wishes[self.allocation.clients[links.hosts]]
+        summed = wishes.new_zeros(len(old), wishes.shape[1]).index_add_(0, links.owners, wishes)
+        wished = old + by_largest(summed @ self.guide.T) * self.units
+        rows, passing = self.disguise.blended_in(wished, torch.ones_like(old[:, :1]), links.owners, links.hosts)
         return replace(links, rows=SparseMatrix.from_dense(rows)).only(passing)
 
     def _edges_of(self, nodes: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""What each label does to the predictions of a linear stand-in, after Lingam et al. (ICLR 2024)."""
+"""What each label does to the predictions of a linear stand-in."""
 
 import torch
 from sklearn.utils.extmath import randomized_svd

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
-from graphsiege.graph.flips import Flips, no_pairs
+from graphsiege.graph.flips import Flips, no_pairs, plain_number
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.perturbations.contract import Listing, Perturbation, require
 from graphsiege.graph.value_ranges import standard_deviations
@@ -62,10 +62,12 @@ class Shifts(Perturbation):
         return self._as_flips().applied_to(dataset)
 
     def listings(self, dataset: Dataset) -> dict[str, Listing]:
-        listings = self._as_flips().listings(dataset)
-        if dataset.encoding and "feature_flips.csv" in listings:
-            header, changes = listings["feature_flips.csv"]
-            words = {column.name: column.words for column in dataset.encoding.columns if column.words}
-            in_words = ((node, name, words[name][new] if name in words else new) for node, name, new in changes)
-            listings["feature_flips.csv"] = Listing(header, in_words)
-        return listings
+        if not (names := dataset.node_ids):
+            return {}
+        columns = dataset.feature_names or [str(column) for column in range(dataset.graph.num_features)]
+        words = {column.name: column.words for column in dataset.encoding.columns} if dataset.encoding else {}
+        rows = []
+        for (node, place), value in zip(self.features.tolist(), self.values.numpy(), strict=True):
+            column = columns[place]
+            rows.append((names[node], column, words[column][int(value)] if words.get(column) else plain_number(value)))
+        return {"feature_flips.csv": Listing(["id", "column", "new_value"], rows)}
