@@ -27,6 +27,8 @@ def _title(record: Record) -> str:
 
 def _spent(record: Record) -> str:
     changes = [f"{record.edge_flips} edges", f"{record.feature_flips} features"]
+    if moved := record.attack_details.get("moved_nodes"):
+        changes[1] += f" at {moved} nodes"
     if record.new_nodes:
         changes.append(f"{record.new_nodes} new nodes")
     if record.label_flips:
