@@ -94,10 +94,10 @@ def test_report_and_rerun(outcome):
 
 
 def test_python_has_the_same_runner(outcome):
-    settings = AuditSettings(min_edits=30, defenses=["edge_free"], seconds_per_attack=0.01)
+    settings = AuditSettings(min_edits=30, threats=["evasion", "injection"], defenses=[], seconds_per_attack=0.01)
     verdict = graphsiege.audit(write_tables(Path()).load(), Gcn(epochs=30), out="python", settings=settings, runs=2)
-    for name, threat in verdict_in("gate")["threats"].items():
-        assert verdict.threats[name].get("curve") == threat.get("curve")
+    for name in settings.threats:
+        assert verdict.threats[name]["curve"] == verdict_in("gate")["threats"][name]["curve"]
     cheapest = verdict.threats["evasion"]
     assert cheapest["command"] == f"verdict.rerun({cheapest['job']})"
     assert verdict.rerun(int(cheapest["job"])).test_score == [cheapest["score"]]

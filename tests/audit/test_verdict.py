@@ -63,8 +63,6 @@ def test_the_curve_is_the_envelope_over_smaller_budgets():
         ([job(100, 0.75)], "undecided"),
         ([job(100, 0.75), job(99, 0.76)], "pass"),
         ([job(100, 0.76, doubts=["its scores are random"])], "undecided"),
-        ([job(100, 0.73, 0.76, 0.79)], "undecided"),
-        ([job(100, 0.78, 0.785, 0.79)], "pass"),
         ([job(100, 0.8), job(200, record={"status": "failed", "reason": "out of memory"})], "undecided"),
         ([job(100, record={"status": "not_applicable", "reason": "directed"})], "undecided"),
         ([job(50, 0.7), job(100, record={"status": "failed", "reason": "out of memory"})], "fail"),
@@ -77,6 +75,12 @@ def test_a_pass_needs_a_sound_run_at_the_threshold(attacks, status):
     assert (verdict.reason is not None) == (status == "undecided")
 
 
+def test_runs_that_scatter_around_the_points_give_no_pass():
+    clean = job(0, 0.7, 0.8, 0.9)
+    assert verdict_of(clean, job(100, 0.66, 0.76, 0.86), min_edits=100).status == "pass"
+    assert "too close" in verdict_of(clean, job(100, 0.69, 0.76, 0.83), min_edits=100).reason
+
+
 def test_every_attacker_must_have_run_and_the_audit_have_ended():
     jobs = job(0, 0.8), job(100, 0.79)
     assert "peega has no run" in verdict_of(*jobs, min_edits=100, attackers=["auto", "peega"]).reason
@@ -85,15 +89,17 @@ def test_every_attacker_must_have_run_and_the_audit_have_ended():
 
 def test_a_metric_that_misses_the_loss_of_the_hidden_class_gives_no_pass():
     hiding = {"hidden_class": "fraud"}
-    verdict = verdict_of(job(0, 0.99, record=hiding), job(200, 0.96, recall=0.0, record=hiding), min_edits=200)
-    assert verdict.status == "undecided" and "misses most of the class fraud" in verdict.reason
+    jobs = [job(0, 0.99, record=hiding), job(200, 0.96, recall=0.0, record=hiding)]
+    for larger in ([], [job(900, 0.9, recall=0.0, record=hiding)]):
+        verdict = verdict_of(*jobs, *larger, min_edits=200)
+        assert verdict.status == "undecided" and "misses most of the class fraud" in verdict.reason
 
 
 def test_one_run_claims_nothing_about_noise_and_every_other_threat_is_named():
     verdict = verdict_of(job(0, 0.8), job(20, 0.78), job(40, 0.7))
     assert "noise" not in " ".join(verdict.sentences) and verdict.sentences[-2].startswith("Not tested")
     for threat in ("injection", "poisoning", "shift", "label_flip"):
-        assert threat in verdict.sentences[-2] and list(verdict.threats[threat]) == ["reason"]
+        assert threat.replace("_", " ") in verdict.sentences[-2] and list(verdict.threats[threat]) == ["reason"]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +119,8 @@ def test_a_defense_must_be_better_under_the_same_attack(defense, objection):
     verdict = verdict_of(job(0, 0.8), job(40, 0.6), *defense)
     text = " ".join(verdict.sentences)
     if objection is None:
-        assert verdict.recommendation == {"name": "rung", "clean": 0.77, "worst": 0.72, "budget": 40, "objection": None}
+        expected = {"name": "rung", "clean": 0.77, "price": pytest.approx(0.03), "worst": 0.72, "budget": 40}
+        assert verdict.recommendation == expected | {"objection": None}
         assert "it keeps 72.0% accuracy" in text and "which is 3.0 points worse" in text
     else:
         assert verdict.recommendation is None and objection in verdict.defenses["rung"]["objection"]

@@ -29,7 +29,7 @@ def draw_curves(results: Results, metric: str, folder: Path) -> list[Drawing]:
             axes.set_xlim(left=0)
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.set(xlabel=f"{THREATS[finding.threat].unit}s", ylabel=f"{metric} (%)")
-            axes.set_title(finding.threat.capitalize(), loc="left", fontweight="bold")
+            axes.set_title(finding.threat.replace("_", " ").capitalize(), loc="left", fontweight="bold")
             figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
         drawings.append(Drawing(finding.threat, f"The worst case of each model under {finding.threat}", path))
     return drawings

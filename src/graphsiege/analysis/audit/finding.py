@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from graphsiege.analysis.audit.threats import THREATS
-from graphsiege.analysis.audit.trials import Trial
+from graphsiege.analysis.audit.trials import Trial, variance_of_mean
 
 # A loss of exactly the audit's points must count, whatever the rounding.
 ROUNDING = 1e-9
@@ -49,6 +49,11 @@ class Finding:
     def loss(self, trial: Trial) -> float:
         """In points."""
         return 100 * (self.clean.merit - trial.merit)
+
+    def loss_error(self, trial: Trial) -> float:
+        """The loss's standard error over the runs, which have the same seeds with and without the attack."""
+        losses = [100 * (before - after) for before, after in zip(self.clean.scores, trial.scores, strict=True)]
+        return variance_of_mean(losses, trial.record.independent_runs) ** 0.5
 
     def costs_points(self, trial: Trial) -> bool:
         return self.is_far_below(trial.merit)

@@ -130,7 +130,7 @@ class Results:
                 yield from self._gaps_at_threshold(finding, self.audit.min_edits)
             elif finding.cheapest is None:
                 yield from _doubts(finding.at(finding.withstood))
-            if finding.cheapest is None:
+            if self.audit.min_edits or self.cheapest is None:
                 yield from self._blindness(finding)
 
     def _gaps_at_threshold(self, finding: Finding, threshold: int) -> Iterator[str]:
@@ -142,15 +142,17 @@ class Results:
                 continue
             nearest = min(own, key=lambda trial: trial.budget)
             yield from _doubts([nearest])
-            error = 100 * (nearest.run_variance + finding.clean.run_variance) ** 0.5
-            if finding.loss(nearest) + 2 * error > finding.points:
+            if finding.loss(nearest) + 2 * finding.loss_error(nearest) > finding.points:
                 yield f"the loss to {finding.threat} is too close to {finding.points:g} points to call; raise runs"
 
     def _blindness(self, finding: Finding) -> Iterator[str]:
         if (hidden := self.hidden_class) is None or finding.clean.on_targets:
             return
-        before, *after = (trial.recall(hidden) or 0 for trial in (finding.clean, *finding.done))
-        if min(after) <= (1 - LOST_RECALL) * before:
+        # Where larger attacks do move the metric, only those that the gate would let through matter.
+        limit = self.audit.min_edits if finding.cheapest else None
+        unnoticed = [t for t in finding.done if not finding.costs_points(t) and t.edits <= (limit or t.edits)]
+        before = finding.clean.recall(hidden) or 0
+        if any((trial.recall(hidden) or 0) <= (1 - LOST_RECALL) * before for trial in unnoticed):
             yield (
                 f"under {finding.threat} the model misses most of the class {hidden}, which its metric hardly shows; "
                 "use metric=balanced_accuracy or metric=recall, or lower audit.points"

@@ -34,6 +34,13 @@ class Step(BaseModel):
     """What runs the job again."""
 
 
+def variance_of_mean(values: list[float], are_independent: bool) -> float:
+    """0 for a single run, which shows nothing. Runs that share something random are worth no more than one."""
+    if len(values) < 2:
+        return 0.0
+    return variance(values) / (len(values) if are_independent else 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     folder: Path
@@ -89,12 +96,7 @@ class Trial:
 
     @property
     def run_variance(self) -> float:
-        """Of the mean score, as far as the runs show it."""
-        scores = self.scores
-        if len(scores) < 2:
-            return 0.0
-        # Runs that share something random are worth no more than one.
-        return variance(scores) / (len(scores) if self.record.independent_runs else 1)
+        return variance_of_mean(self.scores, self.record.independent_runs)
 
     @property
     def guess(self) -> float:

@@ -107,9 +107,11 @@ def _node_costs(trial: Trial | None) -> dict[str, Any] | None:
 
 
 def _remedy(remedy: Remedy) -> dict[str, Any]:
+    clean, audited = remedy.costliest
     return {
         "name": remedy.name,
         "clean": remedy.clean.score,
+        "price": audited.merit - clean.merit,
         "worst": remedy.worst.score,
         "budget": remedy.budget,
         "objection": remedy.objection,

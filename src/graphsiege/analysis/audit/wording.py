@@ -23,7 +23,7 @@ def counted(number: int, unit: str) -> str:
 
 
 def _explained(threat: str) -> str:
-    return f"{threat} ({THREATS[threat].meaning})"
+    return f"{threat.replace('_', ' ')} ({THREATS[threat].meaning})"
 
 
 def _listed(parts: list[str]) -> str:
@@ -48,6 +48,8 @@ class Wording:
             return "score"
         if clean.on_targets:
             return f"accuracy on the {len(clean.record.statistics['target_nodes'])} targets"
+        if clean.record.metric == "recall" and self.results.hidden_class is not None:
+            return f"recall of {self.results.hidden_class}"
         return METRIC_WORDS.get(clean.record.metric, clean.record.metric.replace("_", " "))
 
     @property
@@ -90,7 +92,7 @@ class Wording:
         text = f"Without an attack, {clean.model} has {percent(clean.score)} {self.metric}"
         if not clean.on_targets:
             text += f", where always giving the commonest class has {percent(clean.guess)}"
-        if hidden is not None:
+        if hidden is not None and clean.record.metric != "recall":
             text += f", and it recognises {percent(clean.recall(hidden) or 0)} of the class {hidden}"
         yield f"{text} {self._cite(clean)}."
         if hidden is not None:
@@ -115,7 +117,7 @@ class Wording:
             if finding.withstood:
                 short = self._cite(*finding.at(finding.withstood))
                 yield f"A search with {finding.withstood:,} fell short of {self.points} {short}."
-        if worst not in (cheapest, finding.clean):
+        if worst is not cheapest and finding.loss(worst) > 0:
             yield f"The worst attack, with {worst.edits:,}, takes {self._fall(finding, worst)}."
         for doubt in dict.fromkeys(doubt for trial in finding.done for doubt in trial.doubts):
             yield f"The model may be weaker than this, since {doubt}."

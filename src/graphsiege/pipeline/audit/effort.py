@@ -7,7 +7,7 @@ from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.defenses.defender import Defender
 
 # The rough time of one search with an effort of 1 against a GCN, on a graph of so many nodes and edges.
-SECONDS = {"evasion": 4.0, "injection": 2.0, "shift": 2.0, "poisoning": 18.0, "label_flip": 18.0}
+SECONDS = {"evasion": 7.0, "injection": 4.0, "shift": 4.0, "poisoning": 18.0, "label_flip": 18.0}
 SIZE = 9000
 # The attackers shorten their searches on larger graphs, so their time grows only as this power of the size.
 GROWTH = 0.55
