@@ -8,8 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import clevercsv
-import ftfy
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,9 +49,7 @@ def read_sheet(path: Path, content: str, locate: Locator, otherwise: str = " ") 
             sheet = _delimited(Path(f"{path} (sheet '{name}')"), text, ",", locate)
         else:
             text = _text(path)
-            sample = "\n".join(text[:SNIFFED_CHARACTERS].splitlines()[-SNIFFED_LINES:])
-            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-            sheet = _delimited(path, text, (dialect and dialect.delimiter) or otherwise, locate)
+            sheet = _delimited(path, text, _delimiter(text) or otherwise, locate)
     except (pa.ArrowException, OSError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
     if not len(sheet.row_numbers):
@@ -105,7 +101,18 @@ def _workbook_sheet(path: Path, content: str) -> tuple[str, str]:
     return sheet.name, text.getvalue()
 
 
+def _delimiter(text: str) -> str | None:
+    # This and the other readers' libraries are imported when needed, since every job imports this module.
+    import clevercsv
+
+    sample = "\n".join(text[:SNIFFED_CHARACTERS].splitlines()[-SNIFFED_LINES:])
+    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+    return dialect and dialect.delimiter
+
+
 def _text(path: Path) -> str:
+    import ftfy
+
     data = bytearray()
     with pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else "detect") as stream:
         while block := stream.read(2**24):
