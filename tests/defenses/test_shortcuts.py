@@ -56,7 +56,7 @@ def test_outputs_and_gradients_are_pygs(make):
     weights = [torch.rand(225, generator=source)] if make in WEIGHTED else []
     interface = ModelInterface(edge_weight=bool(weights))
     caller = Caller(layer, 3, interface, borrowed=False)
-    found = caller(Arguments(SparseMatrix.from_dense(x), EdgeList(index, *weights)), training=True)
+    found = caller(Arguments(SparseMatrix.from_dense(x), EdgeList(index, *weights)))
     wanted = layer(x, index, *weights)
     assert bool(caller.shortcuts.sums) == (make not in LEFT_ALONE)
     assert_close(found, wanted)

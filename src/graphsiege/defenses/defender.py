@@ -1,10 +1,12 @@
 """The contract of a defender."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 from torch import Tensor
 
+from graphsiege.errors import NotApplicable
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.settings import Settings
@@ -12,6 +14,7 @@ from graphsiege.training.batches import TaskDataModule
 from graphsiege.training.fit import TrainedRuns, fit
 from graphsiege.training.module import DefenderModule
 from graphsiege.training.predictor import Predictor
+from graphsiege.training.sparring import merit_under_attack
 from graphsiege.training.trainable import Trainable
 from graphsiege.training.trainer import TrainerOptions
 
@@ -72,4 +75,14 @@ class Defender(Trainable):
         seed: int = 0,
         options: TrainerOptions | None = None,
     ) -> TrainedRuns:
-        return fit(self, data, runs=runs, seed=seed, options=options, module=self.module)
+        if self.adversarial and not self.predicts_on_other_graphs:
+            raise NotApplicable("it learns the graph that it trains on, so it cannot be trained against attacks")
+        recipe = self
+        if self.adversarial and self.adversarial_loss == "auto":
+            recipe = self._with_best_loss(data, seed, options and replace(options, logger=None))
+        return fit(recipe, data, runs=runs, seed=seed, options=options, module=self.module)
+
+    def _with_best_loss(self, data: Task | TaskDataModule, seed: int, options: TrainerOptions | None) -> Self:
+        """Pairing suits a model that can fall back on a node's own features, and ruins one that cannot, as a GCN."""
+        candidates = [self.replace(adversarial_loss=loss) for loss in ("labels", "pairing")]
+        return max(candidates, key=lambda it: merit_under_attack(it.fit(data, seed=seed, options=options)))

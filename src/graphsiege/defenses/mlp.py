@@ -11,6 +11,9 @@ from graphsiege.numerics.sparse import SparseMatrix
 class Mlp(Gcn):
     """A perceptron on the features alone. No edge attack moves it, so a defense must at least beat it."""
 
+    def idle_settings(self) -> dict[str, str]:
+        return super().idle_settings() | {"adversarial": "a defender that reads no edges"}
+
     def inputs(self, graph: Graph) -> Views:
         return Views(graph.x, (SparseMatrix.identity(graph.num_nodes, graph.device),))
 

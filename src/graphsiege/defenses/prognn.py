@@ -17,7 +17,8 @@ from graphsiege.networks.replicas import Replicas
 from graphsiege.numerics.memory import require_memory
 from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.training.batches import Batch
-from graphsiege.training.module import DefenderModule, cross_entropies
+from graphsiege.training.losses import cross_entropies
+from graphsiege.training.module import DefenderModule
 
 # The graph, its best copy, gradient and momentum, the feature products, and the eigensolver's work space.
 DENSE_MATRICES = 14

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
@@ -17,21 +16,13 @@ from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout
 from graphsiege.numerics.memory import available_bytes
 from graphsiege.training.batches import Batch
+from graphsiege.training.losses import cross_entropies
 from graphsiege.training.selection import BestEpochs
+from graphsiege.training.sparring import Sparring
 from graphsiege.training.trainable import Trainable
 
 # Past this, wider tensors are no faster. A fixed figure also keeps the groups the same from run to run.
 GROUP_BYTES = 1e9
-
-
-def cross_entropies(logits: Tensor, labels: Tensor, balanced: bool = False) -> Tensor:
-    """Mean loss of each run, from logits [nodes, runs, classes]. If `balanced`, each class counts equally."""
-    wanted = labels[:, None, None].expand(-1, logits.shape[1], 1)
-    losses = -logits.log_softmax(-1).gather(2, wanted)
-    if not balanced:
-        return losses.mean((0, 2))
-    weights = 1 / torch.bincount(labels)[labels].to(losses)
-    return weights @ losses[..., 0] / weights.sum()
 
 
 class DefenderModule(LightningModule):
@@ -65,9 +56,11 @@ class DefenderModule(LightningModule):
         self.best = BestEpochs(self.network, self.recipe.select, self.recipe.patience)
         self.train_focus = self.network.focus(self.inputs, self.task.train)
         self.val_focus = self.network.focus(self.inputs, self.task.val)
+        self.sparring = Sparring(self.recipe, self.task, self.network, self.inputs) if self.recipe.adversarial else None
 
     def _runs_at_once(self) -> int:
-        if self.recipe.runs_alone:
+        # An attack on one run would change the graph of the others.
+        if self.recipe.runs_alone or self.recipe.adversarial:
             return 1
         room = min(GROUP_BYTES, available_bytes(self.task.graph.device) / 2)
         return max(1, int(room // self.recipe.bytes_per_run(self.task, self.inputs)))
@@ -78,6 +71,8 @@ class DefenderModule(LightningModule):
     def training_step(self, batch: Batch, _: int) -> Tensor | None:
         logits = self.network(self.train_focus)
         losses = cross_entropies(logits, self.task.train_labels, self.task.balanced) + self.network.penalty()
+        if self.sparring:
+            losses = losses + self.sparring.penalty(self.current_epoch)
         if not losses.isfinite().all():
             raise InputError(
                 f"the training loss is not finite in epoch {self.current_epoch + 1}; "
@@ -91,7 +86,7 @@ class DefenderModule(LightningModule):
         self.review(batch.y)
 
     def review(self, val_labels: Tensor) -> None:
-        logits = self.network(self.val_focus)
+        logits = self.network(self.sparring.val_focus if self.sparring else self.val_focus)
         metric, scores = self.task.metric, logits.softmax(-1)
         losses = cross_entropies(logits, val_labels, self.task.balanced)
         self.best.update(losses, metric.merit(scores, val_labels))
@@ -106,6 +101,7 @@ class DefenderModule(LightningModule):
 
     def on_fit_end(self) -> None:
         self.best.restore()
+        self.sparring = None
         for layer in self.network.modules():
             if isinstance(layer, RunDropout):
                 layer.release()

@@ -35,6 +35,15 @@ class Trainable(Settings):
 
     The score is in the job's metric, also where this says `accuracy`.
     """
+    adversarial: bool = False
+    """Also train it on its own graph as attacked during training."""
+    adversarial_loss: Literal["auto", "pairing", "labels"] = "auto"
+    """There it must give the clean graph's logits, or the right labels. `auto`: what serves the validation nodes."""
+    adversarial_weight: PositiveFloat = 1.0
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = [] if self.adversarial else ["adversarial_loss", "adversarial_weight"]
+        return super().idle_settings() | dict.fromkeys(idle, "adversarial=false")
 
     @property
     def query_cost(self) -> float:

@@ -101,7 +101,7 @@ class Caller:
         for blank in self.blanks:
             blank.apply()
 
-    def __call__(self, arguments: Arguments, seed: int | None = None, *, training: bool = False) -> Tensor:
+    def __call__(self, arguments: Arguments, seed: int | None = None) -> Tensor:
         """Logits [nodes, classes]. Without a `seed`, each call has its own."""
         x, edges = _dense_features(arguments.x), arguments.edges
         if self.writes_features:
@@ -112,13 +112,12 @@ class Caller:
             if self.borrowed or arguments is not self._cached_for:
                 self.forget()
             self._cached_for = arguments
-            return self._logits(x, own, arguments.has_loops, seed, training)
+            return self._logits(x, own, arguments.has_loops, seed)
 
-    def _logits(
-        self, x: Tensor, edges: EdgeList, has_loops: bool, seed: int | None = None, training: bool = False
-    ) -> Tensor:
+    def _logits(self, x: Tensor, edges: EdgeList, has_loops: bool, seed: int | None = None) -> Tensor:
         overrides = [*self.always, *(self.keeping_loops if has_loops else [])]
-        if training or not torch.is_grad_enabled():
+        # An attacker that wants gradients by the edges watches PyTorch's own sums.
+        if not torch.overrides.has_torch_function((x,)):
             overrides += self.shortcuts.sums
         self._calls += 1
         seed = derive_seed(self._seed, self._calls) if seed is None else seed

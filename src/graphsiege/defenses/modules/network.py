@@ -31,7 +31,7 @@ class ModuleNetwork(Network):
         views, nodes = focus
         self.steps += self.training
         outputs = [
-            self.caller(view, derive_seed(self.replicas.seeds[0], self.steps, number), training=self.training)
+            self.caller(view, derive_seed(self.replicas.seeds[0], self.steps, number))
             for number, view in enumerate(views)
         ]
         return mean_probability([output.index_select(0, nodes)[:, None] for output in outputs])
