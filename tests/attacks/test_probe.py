@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
+from torch.nn.functional import one_hot
 
 from graphsiege.attacks.probe import Probe
 from graphsiege.attacks.probe.imitation import Imitation
@@ -130,7 +131,22 @@ def test_it_lowers_a_ranking_although_the_predicted_class_never_changes():
     def biased(x, edge_index):
         return predictor.log_probabilities(graph_of(edge_index.T.tolist(), len(x), x))[:, 0] + torch.tensor([12, 0])
 
-    assert attacked(Victim(dataset, Trained(biased)), metric=RocAuc(), budget=40)[1] > 0.1
+    victim = Victim(dataset, Trained(biased))
+    assert attacked(victim, metric=RocAuc(), budget=40)[1] > 0.1
+    assert attacked(victim, PROBE.replace(oracle=False), metric=RocAuc(), budget=40)[1] > 0.02
+
+
+def test_it_does_not_make_a_model_divide_by_zero(small):
+    words = one_hot(small.labels).float().T @ small.graph.x.dense / 30
+
+    def neighbours_mean(x, edge_index):
+        sums = torch.zeros(len(x), 3).index_add(0, edge_index[1], x[edge_index[0]] @ words.T)
+        return sums / torch.bincount(edge_index[1], minlength=len(x))[:, None]
+
+    lonely = (small.graph.degree == 0).nonzero()
+    dataset = small.with_graph(small.graph.toggled(torch.cat([lonely, (lonely + 1) % 150], 1)))
+    result, harm = attacked(Victim(dataset, Trained(neighbours_mean)), budget=20)
+    assert result.graph.degree.min() > 0 and harm > 0.1
 
 
 def test_it_spends_what_the_constraints_allow(victim):

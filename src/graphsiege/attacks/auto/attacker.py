@@ -12,6 +12,7 @@ from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.auto.contest import Contest
 from graphsiege.attacks.auto.soundness import Signs
 from graphsiege.attacks.direct import DirectAttacker
+from graphsiege.attacks.engine.damage import with_guesses
 from graphsiege.attacks.engine.sampling import draw_pairs
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.probe import Probe
@@ -67,7 +68,7 @@ class Members:
         self.job = (knowledge, budget, constraints, seed)
         self.signs, goal = Signs(), knowledge.goal
         if goal.labels is None:
-            goal = goal.guessing(knowledge.oracle.predict(knowledge.graph))
+            goal = with_guesses(goal, knowledge.predictor.log_probabilities(knowledge.graph))
         self.contest = Contest(goal, self._judged)
 
     def _judged(self, flips: Flips) -> Tensor:

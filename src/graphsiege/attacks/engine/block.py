@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.damage import Damage, Scores
+from graphsiege.attacks.engine.damage import Damage, Scores, with_guesses
 from graphsiege.attacks.engine.projected import projection_shift
 from graphsiege.attacks.rules import Rules
 from graphsiege.errors import NotApplicable
@@ -59,14 +59,12 @@ class BlockSearch:
         self.scores, self.differentiable, self.graph = scores, differentiable, graph
         self.constraints, self.rules, self.source = constraints, Rules(graph, constraints), generator(seed, 4)
         self.clean = scores(graph)
-        self.goal = goal.guessing(self.clean.exp().mean(1).argmax(1))
+        self.goal = with_guesses(goal, self.clean)
         self.damage = Damage(self.goal, self.clean)
         self.margins = self.damage.margins(self.damage.logits(self.clean))
         self.pairs, self.shares = graph.edges[:0], self.clean.new_zeros(0)
         self.steepest = self.pairs
         self.removable = graph.edges[self.rules.allows(graph.edges)]
-        self.has_moved = False
-        """Whether any gradient was above zero."""
 
     def best(self, budget: int, effort: float) -> Flips:
         steps = max(MIN_STEPS, round(effort * STEPS))
@@ -79,7 +77,8 @@ class BlockSearch:
             if (steps - 1 - step) % STEPS_PER_ROUNDING == 0:
                 ranked = self.pairs[self.shares.argsort(descending=True, stable=True)]
                 flips = Flips(Rules(self.graph, self.constraints).accept(ranked, budget))
-                if (merit := self.goal.merit(self.scores(flips.apply(self.graph)))) <= lowest:
+                scores = self.scores(flips.apply(self.graph))
+                if not scores.isnan().any() and (merit := self.goal.merit(scores)) <= lowest:
                     lowest, best = merit, flips
         return best
 
@@ -124,10 +123,11 @@ class BlockSearch:
     def _ascend(self, budget: int, progress: float) -> None:
         gradient = self._gradient(progress)
         slopes, places = gradient.topk(min(budget, len(gradient)))
-        self.steepest, typical = self.pairs[places], slopes[slopes > 0].median().item() if slopes[0] > 0 else 0
-        self.has_moved |= typical > 0
-        step = (gradient / typical).clamp(-CLIP, CLIP) * STEP_SIZE * (1 - progress / 2) if typical else 0
-        shares = self._within_room(self.shares * (1 + HARDENING * progress) + step)
+        self.steepest, shares = self.pairs[places], self.shares * (1 + HARDENING * progress)
+        if slopes[0] > 0:
+            typical = slopes[slopes > 0].median().item()
+            shares += (gradient / typical).clamp(-CLIP, CLIP) * STEP_SIZE * (1 - progress / 2)
+        shares = self._within_room(shares)
         shares = (shares - projection_shift(shares, budget)).clamp(0, 1)
         self.pairs, self.shares = self.pairs[shares > 0], shares[shares > 0]
 

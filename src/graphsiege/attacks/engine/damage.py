@@ -24,6 +24,16 @@ def soft_error(margins: Tensor) -> Tensor:
     return 0.5 - 0.5 * margins / (2 + margins.abs())
 
 
+def with_guesses(goal: Goal, clean: Tensor) -> Goal:
+    """With the victim's clean predictions for the labels, unless the attacker knows the true ones."""
+    scores = clean.exp().mean(1)
+    guessed = goal.guessing(scores.argmax(1))
+    if math.isnan(guessed.merit(clean)):
+        # It never predicts the rare class, but an order of scores can be harmed all the same.
+        return goal.guessing((scores - scores.mean(0)).argmax(1))
+    return guessed
+
+
 def _is_impossible(log_probabilities: Tensor) -> Tensor:
     return log_probabilities.isneginf() | ((log_probabilities - math.log(SMALLEST_PROBABILITY)).abs() < 1e-4)
 
@@ -46,6 +56,8 @@ class Damage:
 
     def _centred(self, log_probabilities: Tensor) -> Tensor:
         logits = log_probabilities.masked_fill(_is_impossible(log_probabilities), self.floor)
+        # A model may divide by a degree of zero. The searches never return flips that make it do so.
+        logits = logits.masked_fill(logits.isnan(), 0)
         return logits - logits.mean(-1, keepdim=True)
 
     def logits(self, log_probabilities: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.damage import Damage, Scores
+from graphsiege.attacks.engine.damage import Damage, Scores, with_guesses
 from graphsiege.attacks.probe.imitation import Imitation
 from graphsiege.attacks.probe.observation import Observation, claims, credit, matching
 from graphsiege.attacks.probe.proposals import Proposer, anchor_count
@@ -49,7 +49,7 @@ class ProbeSearch:
         self.scores, self.graph, self.source = scores, graph, generator(seed, 3)
         self.rules = Rules(graph, constraints)
         clean = scores(graph)
-        self.goal = goal.guessing(clean.exp().mean(1).argmax(1))
+        self.goal = with_guesses(goal, clean)
         self.damage = Damage(self.goal, clean)
         self.flips, self.worth = graph.edges[:0], clean.new_zeros(0, 2)
         self.seen = self.clean = self._observation(graph, clean)
@@ -66,8 +66,7 @@ class ProbeSearch:
             pairs = torch.cat([order.view(-1, 2), order.view(-1, 2).flip(1)])
             change = self.damage.logits(self.scores(graph.with_edges(pairs))).mean(1) - alone
             sent[pairs[:, 0]] += change[pairs[:, 1]] / PAIRINGS
-        # A model may divide by a degree of zero.
-        return [part.nan_to_num(0, 0, 0) for part in (alone, sent)]
+        return [alone, sent]
 
     def _observation(self, graph: Graph, log_probabilities: Tensor) -> Observation:
         logits = self.damage.logits(log_probabilities)
@@ -121,7 +120,8 @@ class ProbeSearch:
         new, new_worth = self.tried(base, kept, old)
         chosen = self._chosen(torch.cat([old, new]), torch.cat([self.worth[doubted], new_worth]), allowed - len(kept))
         result = self.observe(kept, chosen)
-        if self.gains(self.seen, result).sum() >= -TOLERANCE * min(1, len(self.flips) / 100):
+        is_no_worse = self.gains(self.seen, result).sum() >= -TOLERANCE * min(1, len(self.flips) / 100)
+        if is_no_worse and not result.log_probabilities.isnan().any():
             self.flips, self.seen = torch.cat([kept, chosen]), result
             self.worth = torch.cat([self.worth[~doubted], self.credit(base, result, chosen)])
         else:
