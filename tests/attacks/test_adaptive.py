@@ -18,7 +18,7 @@ from graphsiege.attacks.adaptive.imitation import RESIDUAL, Imitation, imitation
 from graphsiege.attacks.adaptive.objective import Objective
 from graphsiege.attacks.adaptive.search import within_budget
 from graphsiege.attacks.adaptive.stand_ins import Diffusion, GnatViews, Hops, SeparateHops, StandIn
-from graphsiege.attacks.adaptive.teachers import Teachers
+from graphsiege.attacks.adaptive.votes import Votes
 from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.rules import Rules
 from graphsiege.defenses.custom import Custom
@@ -27,7 +27,7 @@ from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.jaccard import Jaccard
-from graphsiege.defenses.trusted_diffusion import TRUST_FLOOR, Descriptions, Trust, diffused_beliefs
+from graphsiege.defenses.votes import voted_logits
 from graphsiege.errors import InputError
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.goal import Goal
@@ -118,24 +118,12 @@ def test_low_rank_gradient_is_the_projection(tiny):
     assert_close(found, gradient - outside @ gradient @ outside, atol=1e-4, rtol=0)
 
 
-def test_gradient_through_a_diffusing_teacher_equals_autograd(tiny):
-    graph, task = tiny.graph, tiny.task()
-    (opinion,) = Teachers(GnatPlus(restarts=(0.7,), rounds=2), task, None).opinions(graph.adjacency)
-    found = PairGradient(opinion.beliefs[NODES, tiny.labels].sum(), [opinion.change]).block(NODES, NODES)
-    descriptions, change = Descriptions.of(graph, 3), torch.zeros(50, 50).double().requires_grad_()
-    trust = Trust(graph, descriptions)
-
-    def step_for(beliefs):
-        return gcn_matrix(trust.weighted(beliefs.detach()).dense - torch.eye(50) + change).__matmul__
-
-    beliefs = diffused_beliefs(task, descriptions, step_for, 0.7, 2)
-    trusted = trust.by_likeness(trust.unit @ trust.unit.T) * (beliefs @ beliefs.T + TRUST_FLOOR)
-    assert_close(opinion.beliefs, beliefs)
-    # It reads the likeness from a table, and takes the diffusion for settled.
-    weights = opinion.change.weights(NODES[:, None], NODES[None])
-    assert (weights - trusted).abs().mean() < 0.05 * trusted.mean()
-    wanted = by_pairs(beliefs[NODES, tiny.labels].sum(), change) * weights
-    assert (found - wanted).norm() < 0.01 * wanted.norm()
+def test_gradient_through_the_votes_equals_autograd(tiny):
+    votes, adjacency = Votes(GnatPlus(), tiny.task(), tiny.labels), Adjacency(tiny.graph.adjacency, Change())
+    found = PairGradient(votes.logits(adjacency)[NODES, tiny.labels].sum(), [adjacency.change]).block(NODES, NODES)
+    change = torch.zeros(50, 50).double().requires_grad_()
+    logits = voted_logits(votes.features, tiny.graph.adjacency.dense + change, 1)
+    assert_close(found, by_pairs(logits[NODES, tiny.labels].sum(), change))
 
 
 @pytest.mark.parametrize("settings", [{}, {"k_t": 3, "views": "te"}, {"views": "t", "merge": True}])
@@ -159,9 +147,9 @@ def test_every_defender_is_attacked(small, name):
     assert len(planned(BRIEF, small, quick_defender(name), rate=0.02).run().flips.edges) == 7
 
 
-def test_the_teachers_are_attacked_without_features_too(small):
+def test_without_features_the_communities_are_attacked(small):
     attacked = planned(BRIEF, without_features(small), GnatPlus(rounds=2), rate=0.02).run()
-    assert len(attacked.flips.edges) == 7 and "teachers" in attacked.found.details["stand_in"]
+    assert len(attacked.flips.edges) == 7 and "votes" in attacked.found.details["stand_in"]
 
 
 class DropHubEdges(Cleaner):

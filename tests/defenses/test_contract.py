@@ -25,7 +25,8 @@ def test_contract(small, name):
     model = defender.fit(small.task(), runs=2, seed=1)
     beliefs = model.log_probabilities()
     assert inputs() == before and torch.equal(stream, torch.random.get_rng_state())
-    assert beliefs.shape == (150, 2, 3) and not torch.equal(beliefs[:, 0], beliefs[:, 1])
+    assert beliefs.shape == (150, 2, 3)
+    assert torch.equal(beliefs[:, 0], beliefs[:, 1]) == (name == "gnat_plus")
     assert (beliefs.argmax(2)[test] == small.labels[test, None]).double().mean() > (0.35 if name in EDGELESS else 0.45)
 
     # The first run again: alone, with other test labels, and with a default device that has no data.

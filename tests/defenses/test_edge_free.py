@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import torch
 
 import graphsiege
@@ -20,7 +22,8 @@ def test_unlabelled_nodes_lift_it_above_the_perceptron():
 
 
 def test_misleading_guesses_are_not_learnt(small, monkeypatch):
-    monkeypatch.setattr(EdgeFree, "_guesses", lambda self, task: (small.labels + 1) % 3)
+    wrong = SimpleNamespace(guesses=torch.eye(3)[(small.labels + 1) % 3])
+    monkeypatch.setattr("graphsiege.defenses.edge_free.SelfTraining", lambda task, rounds: wrong)
     floor, control = (graphsiege.fit(small, model(epochs=30), runs=3).val_score for model in (EdgeFree, Mlp))
     assert sum(floor) >= sum(control)
 

@@ -26,13 +26,11 @@ def test_inductive_training_never_sees_a_test_node(small, name):
 
 
 @pytest.mark.parametrize("features", [True, False])
-def test_teachers_follow_renumbered_nodes_and_take_new_ones(small, features):
+def test_gnat_plus_follows_renumbered_nodes_and_takes_new_ones(small, features):
     dataset = small if features else without_features(small)
     graph, order = dataset.graph, torch.randperm(150, generator=torch.Generator().manual_seed(0))
     model = quick_defender("gnat_plus").fit(dataset.task())
-    teachers = model.groups[0].recipe.teachers
-    # Not exactly equal, since the order breaks ties between equally similar nodes.
-    assert (teachers.beliefs(graph.subgraph(order)) - teachers.beliefs(graph)[order]).abs().mean() < 0.01
+    assert (model.mean_probabilities(graph.subgraph(order)) - model.mean_probabilities()[order]).abs().max() < 0.01
     grown = graph.with_nodes(graph.x.rows(order[:1])).toggled(torch.tensor([[150, 3]]))
     assert (model.predict(grown)[:, :150] == model.predict()).double().mean() > 0.9
     assert model.predict(graph.subgraph(dataset.split.test[:40])).shape == (1, 40)

@@ -151,5 +151,5 @@ def test_outputs_are_in_the_users_terms(run, small, tmp_path):
     flagged = {frozenset(row.values()) for row in rows("distrusted.csv")}
     assert record.statistics["distrust_precision"] == pytest.approx(len(added & flagged) / len(flagged))
     assert record.statistics["distrust_recall"] == pytest.approx(len(added & flagged) / len(added))
-    assert torch.load(tmp_path / "job/model.pt", weights_only=True)["weights.0"].shape == (45, 64)
+    assert torch.load(tmp_path / "job/model.pt", weights_only=True)["log_factor"].numel() == 1
     assert json.loads((tmp_path / "job/result.json").read_text())["format_version"] == 1

@@ -5,6 +5,7 @@ from contextlib import suppress
 from graphsiege.cli.config import NAMED, build_job
 from graphsiege.cli.defaults import Config
 from graphsiege.cli.effects import own_budget
+from graphsiege.defenses.views import ViewSettings
 from graphsiege.errors import GraphsiegeError
 from graphsiege.store.record import Record
 from graphsiege.store.version_1 import scaled_graph
@@ -17,12 +18,17 @@ LATER_SETTINGS: Config = {
     "inductive": False,
     "targets": None,
 }
+# Of GNAT and the teachers, which `gnat_plus` no longer has.
+GONE_FROM_GNAT_PLUS = {"restarts", *ViewSettings.model_fields}
 
 
 def brought_up_to_date(old: Record) -> Record:
     if "metric" in old.config:
         return old
     config, versions = LATER_SETTINGS | old.config, dict(old.versions)
+    if str(config["defender"].get("_target_")).endswith(".GnatPlus"):
+        kept = {name: value for name, value in config["defender"].items() if name not in GONE_FROM_GNAT_PLUS}
+        config = config | {"defender": kept}
     # What goes wrong here also fails the rerun, which then says why.
     with suppress(GraphsiegeError, OSError):
         job = build_job(config, old.model_dump(include=set(NAMED)))

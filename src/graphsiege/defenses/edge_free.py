@@ -5,10 +5,9 @@ from typing import ClassVar
 
 import torch
 from pydantic import PositiveInt
-from torch import Tensor
 
 from graphsiege.defenses.mlp import Mlp
-from graphsiege.defenses.trusted_diffusion import Descriptions, diffused_beliefs
+from graphsiege.defenses.self_training import SelfTraining
 from graphsiege.graph.dataset import Task
 from graphsiege.training.trainable import Criterion
 
@@ -36,14 +35,10 @@ class EdgeFree(Mlp):
         if task.graph.has_identity_features or not len(task.val):
             return own, task
         nodes = torch.arange(task.graph.num_nodes, device=task.graph.device)
-        taught = replace(task, train=nodes, train_labels=self._guesses(task))
+        taught = replace(task, train=nodes, train_labels=SelfTraining(task, self.rounds).guesses.argmax(1))
         control = own.replace(hidden=Mlp().hidden, patience=None, select="either")
         candidates = [(control, task), (own, task), (own, taught)]
         return max(candidates, key=lambda candidate: _validation_merit(*candidate, seed))
-
-    def _guesses(self, task: Task) -> Tensor:
-        descriptions = Descriptions.of(task.graph, task.num_classes)
-        return diffused_beliefs(task, descriptions, lambda _: torch.clone, restart=1, rounds=self.rounds).argmax(1)
 
 
 def _validation_merit(perceptron: Mlp, task: Task, seed: int) -> float:

@@ -1,132 +1,132 @@
-"""GNAT that also removes edges."""
+"""This project's defense: features decide, and each edge has one bounded vote."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
-from pydantic import InstanceOf, PositiveInt
-from torch import Tensor
-from torch.nn.functional import one_hot
+from pydantic import InstanceOf, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
 
-from graphsiege.defenses.communities import Communities
-from graphsiege.defenses.gnat import Gnat
+from graphsiege.defenses.defender import Defender
+from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.known_nodes import KnownNodes
-from graphsiege.defenses.trusted_diffusion import Descriptions, Trust, diffused_beliefs
+from graphsiege.defenses.mlp import Mlp
+from graphsiege.defenses.panel import COMMUNITIES, VOTES, Panel
+from graphsiege.defenses.votes import agreement
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
-from graphsiege.networks.gcn import Views
+from graphsiege.networks.network import Network
+from graphsiege.networks.replicas import Replicas
 from graphsiege.settings import Share
 from graphsiege.training.fit import TrainedRuns
 from graphsiege.training.predictor import Predictor
+from graphsiege.training.trainable import Criterion
 
-# A teacher's weight grows by the factor e with this many more validation nodes right.
-NODES_PER_FACTOR = 2
+# What the features' guesses must reach, with the validation labels and across the edges, for the votes to stand alone.
+GOOD_AGREEMENT = 0.4
+# By how much the perceptron's standing must exceed the regression's to show that the classes are not linear.
+CLEAR_LEAD = 2.0
+NETWORK_RUNS = 3
+CALIBRATION_EPOCHS = 20
 
 
-class GnatPlus(Gnat):
-    """Teachers guess every node's class. GNAT learns those guesses, without the edges that they speak against.
+class GnatPlus(Gcn):
+    """A regression judges each node by its own features, and its neighbours' votes are added to that.
 
-    The runs that train together share their teachers, so their spread leaves out the teachers' own.
+    Where the features do not vouch for the edges, the validation nodes weigh that against a GCN, a perceptron and
+    votes of other weights. The settings of `Gcn` are for those two networks.
     """
 
     learns_from_validation: ClassVar[bool] = True
     independent_runs: ClassVar[bool] = False
+    own_query_cost: ClassVar[float] = 3.0
 
-    own_query_cost: ClassVar[float] = 25.0
-
-    restarts: tuple[Share, ...] = (0.1, 0.3, 0.7)
-    """One diffusing teacher for each: the weight of a node's own features against its neighbours."""
-    rounds: PositiveInt = 6
+    edge_trust: NonNegativeFloat = 1.0
+    """How much edges count. Less costs clean score and limits what an attack can do; at 0 no edge is read."""
+    rounds: PositiveInt = 8
+    """How often the regression is fitted to its own guesses."""
     min_agreement: Share = 0.2
-    """An edge goes if its ends share a class with less than this probability."""
+    """An edge is reported as distrusted if its ends share a class with less than this probability."""
 
-    def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
-        graph = self.cleaned(task.graph)
-        teachers = Teachers.trained(self, replace(task, graph=graph), seed)
-        nodes = torch.arange(task.graph.num_nodes, device=task.graph.device)
-        taught = replace(task, train=nodes, train_labels=teachers.beliefs(graph).argmax(1))
-        return Student(**dict(self), teachers=teachers), taught
+    def specialised(self, task: Task, seed: int) -> tuple[Calibrated, Task]:
+        return self._calibrated(self._panel(replace(task, graph=self.cleaned(task.graph)), seed)), task
 
-    def put_together(self, learnt: dict[str, Any]) -> Student:
-        teachers = Teachers(self, KnownNodes.from_dict(learnt["known"]), learnt["gnat"], learnt["uses_communities"])
-        teachers.weights = learnt["weights"]
-        return Student(**dict(self), teachers=teachers)
+    def put_together(self, learnt: dict[str, Any]) -> Calibrated:
+        return self._calibrated(Panel.from_dict(learnt))
 
-    def plain(self) -> Gnat:
-        return Gnat(**{name: getattr(self, name) for name in Gnat.model_fields if name != "cleaner"})
+    def _calibrated(self, panel: Panel) -> Calibrated:
+        return Calibrated(settings=self, panel=panel, cleaner=self.cleaner)
+
+    def _panel(self, task: Task, seed: int) -> Panel:
+        panel = Panel(KnownNodes.of(task), self.rounds, self.edge_trust, task.balanced)
+        has_features = not task.graph.has_identity_features
+        if not len(task.val):
+            panel.weights = {"votes" if has_features or not self.edge_trust else COMMUNITIES: 1.0}
+            return panel
+        settings = {name: getattr(self, name) for name in Gcn.model_fields if name != "cleaner"}
+        panel.networks["mlp"] = Mlp(**settings | {"adversarial": False}).fit(task, runs=NETWORK_RUNS, seed=seed)
+        if not self.edge_trust:
+            panel.weigh(["mlp", "features"] if has_features else ["mlp"], task)
+        elif has_features and _features_vouch(panel, task):
+            panel.networks.clear()
+        else:
+            panel.networks["gcn"] = Gcn(**settings).fit(task, runs=NETWORK_RUNS, seed=seed)
+            panel.weigh([*panel.networks, *(VOTES if has_features else [COMMUNITIES])], task)
+        return panel
 
     def distrusted_edges(self, predictor: Predictor, graph: Graph) -> Tensor:
         assert isinstance(predictor, TrainedRuns)
-        group = predictor.groups[0]
-        assert isinstance(group.recipe, Student)
-        graph = group.task.graph if graph is predictor.task.graph else group.readable(graph)
-        return graph.edges[group.recipe.distrusts(graph)]
+        edges = graph.undirected.edges
+        return edges[predictor.mean_probabilities(graph)[edges].prod(1).sum(1) < self.min_agreement]
 
 
-def teacher_weights(opinions: Tensor, nodes: Tensor, labels: Tensor) -> Tensor:
-    """Of opinions [teachers, nodes, classes], by how many of `nodes` each gets right."""
-    hits = (opinions[:, nodes].argmax(2) == labels).sum(1)
-    return (hits.to(opinions) / NODES_PER_FACTOR).softmax(0)
+def _features_vouch(panel: Panel, task: Task) -> bool:
+    """Whether the regression is good, and the edges mostly join nodes that it puts in one class.
+
+    The validation nodes' edges have no say here, since a few dozen flips could make a poisoned GCN look best on them.
+    """
+    guesses = panel.opinion("features", task.graph).argmax(1)
+    first, second = guesses[task.graph.edge_index]
+    return (
+        agreement(guesses[task.val], task.val_labels, task.num_classes) >= GOOD_AGREEMENT
+        and agreement(first, second, task.num_classes) >= GOOD_AGREEMENT
+        and panel.standing("mlp", task) < panel.standing("features", task) + CLEAR_LEAD
+    )
 
 
-@dataclass(eq=False)
-class Teachers:
-    """A plain GNAT, the diffusions, and without features the communities. The validation nodes weigh them."""
+class Calibrated(Defender):
+    """The panel's answers. All that is left to train is how confident they are."""
 
-    settings: GnatPlus
-    known: KnownNodes
-    gnat: Predictor
-    uses_communities: bool
-    weights: Tensor = field(init=False)
-    _at_training: tuple[Graph, Tensor] | None = None
+    settings: InstanceOf[GnatPlus]
+    panel: InstanceOf[Panel]
+    lr: PositiveFloat = 0.05
+    epochs: PositiveInt = CALIBRATION_EPOCHS
+    select: Criterion = "loss"
 
-    @classmethod
-    def trained(cls, settings: GnatPlus, task: Task, seed: int) -> Teachers:
-        uses_communities = task.graph.has_identity_features and len(task.val) > 0
-        teachers = cls(settings, KnownNodes.of(task), settings.plain().fit(task, seed=seed), uses_communities)
-        opinions = teachers._opinions(task)
-        teachers.weights = teacher_weights(opinions, task.val, task.val_labels)
-        teachers._at_training = task.graph, teachers._combined(opinions, task)
-        return teachers
+    @property
+    def query_cost(self) -> float:
+        return self.settings.query_cost * len(self.panel.weights)
 
-    def _opinions(self, task: Task) -> Tensor:
-        graph, settings = task.graph, self.settings
-        descriptions = Descriptions.of(graph, task.num_classes)
-        trust, opinions = Trust(graph, descriptions), [self.gnat.mean_probabilities(graph)]
-        opinions += [diffused_beliefs(task, descriptions, trust.step, r, settings.rounds) for r in settings.restarts]
-        if self.uses_communities:
-            opinions.append(Communities(task, graph).beliefs())
-        return torch.stack(opinions)
+    def inputs(self, graph: Graph) -> Tensor:
+        return self.panel.log_probabilities(graph)
 
-    def _combined(self, opinions: Tensor, task: Task) -> Tensor:
-        labels = one_hot(task.train_labels, task.num_classes).to(opinions)
-        return torch.tensordot(self.weights, opinions, 1).index_copy_(0, task.train, labels)
+    def network(self, task: Task, inputs: Tensor, replicas: Replicas) -> Temperature:
+        return Temperature(replicas)
 
-    def beliefs(self, graph: Graph) -> Tensor:
-        """[nodes, classes]. On another graph they judge afresh, from the labelled nodes and none of the old edges."""
-        if self._at_training and graph is self._at_training[0]:
-            return self._at_training[1]
-        task = self.known.task_on(graph)
-        return self._combined(self._opinions(task), task)[: graph.num_nodes]
-
-
-class Student(GnatPlus):
-    """The GNAT that the teachers have taught."""
-
-    teachers: InstanceOf[Teachers]
-
-    def specialised(self, task: Task, seed: int) -> tuple[Student, Task]:
-        return self, task
+    def bytes_per_run(self, task: Task, inputs: Tensor) -> float:
+        return 16 * inputs.numel()
 
     def taken_apart(self) -> tuple[GnatPlus, dict[str, Any]]:
-        learnt = {name: getattr(self.teachers, name) for name in ("gnat", "uses_communities", "weights")}
-        return self.teachers.settings, learnt | {"known": self.teachers.known.to_dict()}
+        return self.settings, self.panel.to_dict()
 
-    def distrusts(self, graph: Graph) -> Tensor:
-        """A mask of the edges."""
-        return self.teachers.beliefs(graph)[graph.edges].prod(1).sum(1) < self.min_agreement
 
-    def inputs(self, graph: Graph) -> Views:
-        return super().inputs(graph.with_edges(graph.edges[~self.distrusts(graph)]))
+class Temperature(Network):
+    def __init__(self, replicas: Replicas) -> None:
+        super().__init__(replicas)
+        self.log_factor = nn.Parameter(replicas.draw(lambda _: torch.zeros(1, 1, device="cpu")))
+
+    def forward(self, focus: tuple[Tensor, Tensor]) -> Tensor:
+        log_probabilities, nodes = focus
+        return log_probabilities.index_select(0, nodes)[:, None] * self.log_factor.exp()

@@ -13,6 +13,7 @@ from graphsiege.attacks.adaptive.filters import PairFilter, filter_of_cleaner, f
 from graphsiege.attacks.adaptive.gradient import Change
 from graphsiege.attacks.adaptive.ridge import Ridge
 from graphsiege.attacks.adaptive.stand_ins import Diffusion, GnatViews, Hops, Means, SeparateHops, StandIn, Sums
+from graphsiege.attacks.adaptive.votes import may_lean_on_votes
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.edge_free import EdgeFree
@@ -49,19 +50,18 @@ class Imitation:
     filters: tuple[PairFilter, ...] = ()
     rank: int | None = None
     """That of the SVD cleaner."""
-    teachers: GnatPlus | None = None
+    votes: GnatPlus | None = None
+    """If given, that defender's own votes take the place of the stand-in."""
 
     @property
     def name(self) -> str:
-        parts = [type(self.stand_in).__name__]
+        parts = ["votes" if self.votes else type(self.stand_in).__name__]
         for name, value in self.stand_in:
             if isinstance(value, int | float) and value != type(self.stand_in).model_fields[name].default:
                 parts.append(f"{name}={value:g}")
         parts += [f"{rule.measure}{'<=' if rule.at_most else '>='}{rule.threshold:.3g}" for rule in self.filters]
         if self.rank:
             parts.append(f"rank={self.rank}")
-        if self.teachers:
-            parts.append("teachers")
         return " ".join(parts)
 
     def with_caution(self, factor: float) -> Imitation:
@@ -81,8 +81,8 @@ def imitations(knowledge: Knowledge, given: StandIn | None, seed: int) -> list[I
     behind = _behind_cleaner(defender, task.graph, filters)
     first, *rest = (replace(behind, stand_in=stand_in) for stand_in in stand_ins)
     if isinstance(defender, GnatPlus):
-        first, rest = replace(first, teachers=defender), [first]
-    elif first.rank and not is_unknown:
+        return _against_votes(defender, task, first, given)
+    if first.rank and not is_unknown:
         # A low-rank graph is smooth already, so more hops add nothing, while its searches differ much by chance.
         rest = [first.with_caution(0.6)]
     ordered = [first, *rest[:1], plain, first.with_caution(2)]
@@ -93,12 +93,20 @@ def imitations(knowledge: Knowledge, given: StandIn | None, seed: int) -> list[I
     return list({imitation.name: imitation for imitation in ordered}.values())
 
 
+def _against_votes(defender: GnatPlus, task: Task, gcn: Imitation, given: StandIn | None) -> list[Imitation]:
+    """The votes come first, unless they are too poor for the defender to lean on them."""
+    chosen = [replace(gcn, stand_in=Hops(), votes=defender), gcn]
+    if not may_lean_on_votes(defender, task):
+        chosen.reverse()
+    return [replace(gcn, stand_in=given), *chosen] if given else chosen
+
+
 def _known(defender: Any, graph: Graph) -> tuple[list[StandIn], list[PairFilter]]:
     """By the exact class, since a subclass may do anything. No stand-ins for a defender that is not listed."""
     kind = type(defender)
     if kind is Gcn:
         return [Hops(hops=defender.layers), Diffusion()], []
-    if kind in (Mlp, EdgeFree, ProGnn):
+    if kind in (Mlp, EdgeFree, ProGnn, GnatPlus):
         return [Hops(hops=defender.layers)], []
     if kind is Rgcn:
         return [Hops(), Diffusion()], []
@@ -111,7 +119,7 @@ def _known(defender: Any, graph: Graph) -> tuple[list[StandIn], list[PairFilter]
     if kind is Stable:
         filters = [] if graph.has_identity_features else [PairFilter("jaccard", defender.jaccard_threshold)]
         return [Diffusion(), Hops(hops=3)], filters
-    if kind in (Gnat, GnatPlus):
+    if kind is Gnat:
         return [GnatViews.of(defender, graph), RESIDUAL], []
     return [], []
 

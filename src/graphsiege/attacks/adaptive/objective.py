@@ -1,7 +1,5 @@
 """The attacker's loss on an imitation of the defender, for flips that may be partial."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -10,16 +8,15 @@ from graphsiege.attacks.adaptive.filters import PairMeasures
 from graphsiege.attacks.adaptive.gradient import Change, PairGradient
 from graphsiege.attacks.adaptive.imitation import Imitation
 from graphsiege.attacks.adaptive.ridge import Ridge
-from graphsiege.attacks.adaptive.teachers import Opinion, Teachers
+from graphsiege.attacks.adaptive.votes import Votes
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.goal import Goal
 from graphsiege.numerics.sparse import SparseMatrix
 
-# The defender leans on the teacher that is left most accurate. One that is this much worse gets 1/e of the effort.
-ACCURACY_SCALE = 0.03
-SMALLEST_SHARE = 0.05
 # Over a search the sharpness grows by this multiple of itself, so that the loss turns into the count of errors.
 SHARPENING = 3
+# The votes are the real model and no stand-in, so even a narrow win against them is worth having.
+VOTE_SHARPNESS = 2
 
 
 class Objective:
@@ -41,12 +38,10 @@ class Objective:
         # Filters and low rank only make the guesses worse.
         whole = Adjacency(task.graph.adjacency, Change())
         guesses = Ridge(imitation.stand_in, task, whole, steps).scores(whole).argmax(1)
-        self.teachers = None
-        if imitation.teachers:
-            guessed = replace(task, val=torch.arange(len(guesses), device=guesses.device), val_labels=guesses)
-            self.teachers = Teachers(imitation.teachers, guessed, self.passes)
-            if opinions := self.teachers.opinions(self.clean):
-                guesses = torch.stack([opinion.beliefs for opinion in opinions]).sum(0).argmax(1)
+        self.votes = Votes(imitation.votes, task, guesses) if imitation.votes else None
+        if self.votes:
+            guesses = self.votes.logits(whole).argmax(1)
+            self.level, self.sharpness = None, VOTE_SHARPNESS * sharpness
         self.goal = goal.sparing(task.train).guessing(guesses)
 
     def _passes(self, first: Tensor, second: Tensor) -> Tensor:
@@ -61,21 +56,17 @@ class Objective:
         if self.passes:
             passing = self.passes(*pairs.T)
             pairs, amounts = pairs[passing], amounts[passing]
-        matrix = partly_flipped(self.clean, pairs, amounts)
-        adjacency = self._adjacency(matrix)
-        if self.retrains:
+        adjacency = self._adjacency(partly_flipped(self.clean, pairs, amounts))
+        learns = self.retrains and not self.votes
+        if learns:
             self.ridge.fit(adjacency)
-        scores = self.ridge.scores(adjacency)
+        scores = self.votes.logits(adjacency) if self.votes else self.ridge.scores(adjacency)
         sharpness = self.sharpness * (1 + SHARPENING * done**2)
-        opinions = [Opinion((sharpness * self._standardised(scores)).softmax(1), adjacency.change)]
-        if self.teachers:
-            opinions += self.teachers.opinions(matrix)
-        own, *others = losses = self._weighted_losses(opinions)
-        total = sum(others, own)
-        if self.retrains and own.requires_grad:
-            total = total + self.ridge.through_training(adjacency, scores, own)
-        changes = list(dict.fromkeys(opinion.change for opinion in opinions))
-        return sum(loss.item() for loss in losses), PairGradient(total, changes)
+        beliefs = (sharpness * self._standardised(scores)).softmax(1).index_select(0, self.goal.nodes)
+        total = loss = -self.goal.mean(beliefs.gather(1, self.goal.known_labels[:, None])[:, 0])
+        if learns:
+            total = loss + self.ridge.through_training(adjacency, scores, loss)
+        return loss.item(), PairGradient(total, [adjacency.change])
 
     def _standardised(self, scores: Tensor) -> Tensor:
         """Scores are brought to one size, since merely shrinking them changes no prediction."""
@@ -85,15 +76,3 @@ class Objective:
         sizes = scores.square().mean(1, keepdim=True)
         # A node's own size counts too, or a few hubs would set the scale.
         return scores * (sizes.mean() + sizes / 2).clamp(min=1e-20).rsqrt()
-
-    def _weighted_losses(self, opinions: list[Opinion]) -> list[Tensor]:
-        """Each opinion's part of a soft maximum of the accuracies. The small parts pass no gradient, to save time."""
-        goal, labels = self.goal, self.goal.known_labels
-        aimed_at = torch.stack([opinion.beliefs.index_select(0, goal.nodes) for opinion in opinions], 1)
-        accuracies = goal.mean((aimed_at.argmax(2) == labels[:, None]).to(aimed_at))
-        shares = (accuracies / ACCURACY_SCALE).softmax(0)
-        losses = []
-        for opinion, share in zip(opinions, shares, strict=True):
-            loss = -share * goal.mean(opinion.beliefs.index_select(0, goal.nodes).gather(1, labels[:, None])[:, 0])
-            losses.append(loss if share >= SMALLEST_SHARE * shares.max() else loss.detach())
-        return losses

@@ -20,6 +20,7 @@ from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Mode, ThreatModel
 from graphsiege.attacks.white_box import WhiteBox
 from graphsiege.attacks.zero_degree import zero_degree_flips
+from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.mlp import Mlp
 from graphsiege.defenses.svd import Svd
 from graphsiege.graph.constraints import Constraints
@@ -96,7 +97,9 @@ class Members:
         self.signs.check_scores(clean, ask(graph), ask(graph.with_edges(graph.edges[:0])))
         self._against_low_rank()
         contest.run("white_box", partial(WhiteBox(effort=self.effort).attack, *self.job))
-        if self.signs.warnings:
+        if isinstance(self.defender, GnatPlus):
+            self._by_stand_ins(self.effort)
+        elif self.signs.warnings:
             # Its answers are a poor guide, and a stand-in does not depend on them.
             self._by_stand_ins(self.effort / 4)
         leader = contest.winner
@@ -112,6 +115,14 @@ class Members:
         knowledge = self.knowledge
         self._by_stand_ins(self.effort)
         has_many_labels = len(knowledge.train) >= MANY_LABELS * knowledge.graph.num_nodes
+        if isinstance(self.defender, GnatPlus):
+            # It learns little from the edges, so what misleads the trained model also misleads a retrained one.
+            self.contest.run("white_box", partial(WhiteBox(effort=self.effort).attack, *self.job))
+            leader = self.contest.winner
+            refined = partial(
+                Probe(effort=self.effort).attack, *self.job, start=self.contest.entries[leader].flips.edges
+            )
+            self.contest.run(f"{leader}, then probe", refined)
         if has_many_labels or knowledge.victim.inductive or knowledge.graph.directed:
             self.contest.run("probe", partial(Probe(effort=self.effort / 4).attack, *self.job))
 
