@@ -66,7 +66,7 @@ class GnatPlus(Gcn):
             panel.weights = {"votes" if has_features or not self.edge_trust else COMMUNITIES: 1.0}
             return panel
         settings = {name: getattr(self, name) for name in Gcn.model_fields if name != "cleaner"}
-        panel.networks["mlp"] = Mlp(**settings | {"adversarial": False}).fit(task, runs=NETWORK_RUNS, seed=seed)
+        panel.networks["mlp"] = Mlp(**settings).replace(adversarial=False).fit(task, runs=NETWORK_RUNS, seed=seed)
         if not self.edge_trust:
             panel.weigh(["mlp", "features"] if has_features else ["mlp"], task)
         elif has_features and _features_vouch(panel, task):

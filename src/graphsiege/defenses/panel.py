@@ -51,13 +51,13 @@ class Panel:
     _features: WeakKeyDictionary[SparseMatrix, SelfTraining] = field(default_factory=WeakKeyDictionary, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_features"} | {
-            "known": self.known.to_dict()
-        }
+        stored = {name: value for name, value in vars(self).items() if name != "_features"}
+        return stored | {"known": self.known.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Panel:
-        return cls(**stored | {"known": KnownNodes.from_dict(stored["known"])})
+        stored = stored | {"known": KnownNodes.from_dict(stored["known"])}
+        return cls(**stored)
 
     def log_probabilities(self, graph: Graph) -> Tensor:
         """[nodes, classes], of the weighted mean of the members' probabilities."""
