@@ -6,18 +6,20 @@ import sys
 
 import pytest
 
-from graphsiege.cli import examples, main, report, rerun
+from graphsiege.cli import examples, main, predict, report, rerun
 from graphsiege.training.trainer import TrainerOptions
 from tests.helpers import ROOT, command
 
 PAGES = [
     "README.md",
     "docs/data.md",
+    "docs/models.md",
     *(f"docs/{name}.md" for name in ("audit", "python", "deeprobust", "extending", "configuration", "experiments")),
 ]
 COMMANDS = {
     "graphsiege": main.main,
     "graphsiege-examples": examples.main,
+    "graphsiege-predict": predict.main,
     "graphsiege-report": report.main,
     "graphsiege-rerun": rerun.main,
 }
