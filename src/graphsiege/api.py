@@ -142,7 +142,7 @@ def fit(
     on_val = predictor.validation_scores(), predictor.task.val_labels
     on_test = predictor.log_probabilities(dataset.graph)[test].exp(), dataset.labels[test]
     scores = [each(*part).tolist() for each in (measure, Accuracy()) for part in (on_val, on_test)]
-    results = dict(zip(RESULTS, [measure.name, *scores], strict=True))
+    results: dict[str, Any] = dict(zip(RESULTS, [measure.name, *scores], strict=True))
     return Fitted(
         predictor, schema=Schema.of(dataset, data), device=dataset.graph.device, graph=dataset.graph, **results
     )

@@ -88,6 +88,17 @@ def test_from_python_with_one_way_and_weighted_edges(data, sage):
         assert_close(graphsiege.fit(one_way, model).scores()[0], wanted.softmax(1))
 
 
+def test_a_module_that_we_train_reads_one_way_edges_both_ways_with_their_weights(data):
+    one_way = data.clone()
+    one_way.edge_index = index = data.edge_index[:, data.edge_index[0] < data.edge_index[1]]
+    one_way.edge_weight = weights = torch.linspace(0.1, 3, one_way.num_edges)
+    one_way.x = data.x[:, 1:]
+    fitted = graphsiege.fit(one_way, Custom(model=GCN(45, 8, 2, 3), epochs=2), runs=1)
+    module = fitted.model.groups[0].network.module.eval()
+    wanted = module(one_way.x, torch.cat([index, index.flip(0)], 1), weights.repeat(2)).softmax(1)
+    assert_close(fitted.scores(one_way)[0], wanted)
+
+
 @pytest.mark.parametrize("form", ["lightning", "loop", "compiled", "safetensors"])
 def test_forms_of_a_checkpoint(data, sage, form, tmp_path):
     def prefixed(prefix):

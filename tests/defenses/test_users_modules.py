@@ -106,6 +106,8 @@ def test_honest_models_are_not_refused(small, rewired):
 
     for defender in (
         Custom(model=Embedding, epochs=2),
+        Custom(model=pyg.GraphSAGE(-1, 8, 2, 3), epochs=2),
+        Trained(torch.jit.script(pyg.GCN(45, 8, 2, 3))),
         Trained(lambda x, edges: module(nn.functional.dropout(x), edges)),
         Trained(lambda x, edges: module(x, edges) + bonus, per_node_data=True),
     ):

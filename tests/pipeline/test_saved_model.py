@@ -14,6 +14,7 @@ from graphsiege.cli import predict
 from graphsiege.data.tables.source import Tables
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.gcn import Gcn
+from graphsiege.defenses.tuning import with_settings
 from graphsiege.errors import InputError
 from tests.defenses import users_models as users
 from tests.helpers import DEFENDERS, command, imbalanced, quick_defender, without_features
@@ -56,6 +57,7 @@ def test_your_own_module_is_named_or_given_again(small, tmp_path):
     one_node = Data(small.graph.x.dense[:1], small.graph.edge_index[:, :0])
     for model, again in (
         (partial(users.TwoConvs, hidden=5), None),
+        (with_settings(quick_defender("graphsage"), {"model.hidden_channels": 5}).model, None),
         (users.ByEdgeCount(), users.ByEdgeCount),
         (lambda **sizes: users.InAttribute(**sizes), users.InAttribute()),
     ):

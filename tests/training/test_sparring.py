@@ -12,12 +12,15 @@ from graphsiege.training.practice_attack import one_flip_each
 from graphsiege.training.sparring import merit_under_attack
 from tests.helpers import DEFENDERS, configured, quick_defender
 
+# They read no edges, cannot predict on another graph, or on this graph use no network.
+LEFT_OUT = ("mlp", "edge_free", "prognn", "gnat_plus")
+
 
 def accuracy(model, dataset, graph):
     return (model.predict(graph)[0] == dataset.labels)[dataset.split.test].double().mean().item()
 
 
-@pytest.mark.parametrize("name", [name for name in DEFENDERS if name not in ("mlp", "edge_free", "prognn")])
+@pytest.mark.parametrize("name", [name for name in DEFENDERS if name not in LEFT_OUT])
 def test_it_changes_what_every_defender_learns(small, name):
     plain = quick_defender(name).replace(epochs=3)
     hardened = plain.replace(adversarial=True, adversarial_loss="pairing")

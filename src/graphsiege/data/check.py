@@ -31,9 +31,7 @@ def graph_from_file(
     """A file may list an undirected edge once. Only if it lists both directions is it what a model was given."""
     given = edges if directed or edges.is_symmetric else None
     if given is None and weighted and edges.weights is not None:
-        one_way = ~edges.has(edges.index[1], edges.index[0])
-        index = torch.cat([edges.index, edges.index[:, one_way].flip(0)], 1)
-        given = EdgeList(index, torch.cat([edges.weights, edges.weights[one_way]]))
+        given = edges.both_ways()
     graph = Graph.build(edges.index.T, num_nodes, x, directed=directed)
     says_more = given is not None and (
         directed or given.weights is not None or given.index.shape[1] > 2 * graph.num_edges

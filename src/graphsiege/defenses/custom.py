@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.modules.caller import Caller
 from graphsiege.defenses.modules.checkpoint import Checkpoint
-from graphsiege.defenses.modules.fresh import copied, fresh_module, made
+from graphsiege.defenses.modules.fresh import copied, fresh_module, frozen, made
 from graphsiege.defenses.modules.interface import Arguments, ModelInterface
 from graphsiege.defenses.modules.network import CheckedModule, ModuleNetwork
 from graphsiege.defenses.trained import FunctionPredictor
@@ -76,8 +76,8 @@ class Custom(Defender, ViewSettings, ModelInterface):
         if self.gnat:
             return [self._arguments(graph, view) for view in self.build_views(graph.undirected)]
         edges = graph.edge_list
-        if not (self.is_trained or graph.directed or graph.given is None or graph.given.is_symmetric):
-            edges = EdgeList(graph.edge_index)
+        if not graph.directed and graph.given is not None and not graph.given.is_symmetric:
+            edges = edges.both_ways()
         return [Arguments(graph.x, edges)]
 
     def _arguments(self, graph: Graph, view: View) -> Arguments:
@@ -123,7 +123,7 @@ class Custom(Defender, ViewSettings, ModelInterface):
         factory = self._factory(task.graph.num_features, task.num_classes)
         module = copied(factory if isinstance(factory, nn.Module) else made(factory, 0))
         checkpoint.load_into(module)
-        return module.to(task.graph.device).eval().requires_grad_(False)
+        return frozen(module, task.graph.device)
 
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         return self.optimizer(parameters) if self.optimizer else super().make_optimizer(parameters)

@@ -38,7 +38,7 @@ class EdgeFree(Mlp):
         taught = replace(task, train=nodes, train_labels=SelfTraining(task, self.rounds).guesses.argmax(1))
         control = own.replace(hidden=Mlp().hidden, patience=None, select="either")
         candidates = [(control, task), (own, task), (own, taught)]
-        return max(candidates, key=lambda candidate: _validation_merit(*candidate, seed))
+        return max(candidates, key=lambda candidate: _validation_merit(candidate[0], candidate[1], seed))
 
 
 def _validation_merit(perceptron: Mlp, task: Task, seed: int) -> float:

@@ -1,7 +1,7 @@
 """GPRGNN."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import PositiveInt
@@ -43,7 +43,7 @@ class GprGnn(Defender):
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         # A module lists its own parameters before those of its parts.
         gammas, *weights = parameters
-        groups = [{"params": weights}, {"params": [gammas], "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": weights}, {"params": [gammas], "weight_decay": 0.0}]
         return torch.optim.Adam(groups, lr=self.lr, weight_decay=self.weight_decay, fused=True)
 
     def bytes_per_run(self, task: Task, inputs: Views) -> float:

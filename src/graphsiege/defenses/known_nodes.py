@@ -56,7 +56,8 @@ class KnownNodes:
     def from_dict(cls, stored: dict[str, Any]) -> KnownNodes:
         x = stored["features"]
         features = SparseMatrix.from_entries(x["row"], x["col"], x["values"], tuple(x["shape"]))
-        return cls(**stored | {"features": features})
+        fields: dict[str, Any] = stored | {"features": features}
+        return cls(**fields)
 
     def task_on(self, graph: Graph) -> Task:
         """Those that `graph` lacks are added after its last node, without edges."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from graphsiege.defenses.modules.caller import Caller
-from graphsiege.defenses.modules.fresh import copied
+from graphsiege.defenses.modules.fresh import copied, frozen
 from graphsiege.defenses.modules.interface import Arguments, ModelInterface
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.dataset import Task
@@ -31,7 +31,8 @@ class Trained(ModelInterface):
     model: Callable[..., Any]
 
     def __init__(self, model: Callable[..., Any], **settings: Any) -> None:
-        super().__init__(model=model, **settings)
+        settings["model"] = model
+        super().__init__(**settings)
 
     def fit(self, task: Task, **_: Any) -> "FunctionPredictor":
         """There is nothing to learn, and only one run."""
@@ -39,7 +40,7 @@ class Trained(ModelInterface):
         if isinstance(model, type):
             raise InputError("Trained takes a module with its weights, or a function, and not a class")
         if isinstance(model, nn.Module):
-            model = copied(model).to(task.graph.device).eval().requires_grad_(False)
+            model = frozen(copied(model), task.graph.device)
         caller = Caller(model, task.num_classes, self, borrowed=True)
         return FunctionPredictor(caller, task, lambda graph: [Arguments(graph.x, graph.edge_list)])
 

@@ -55,6 +55,12 @@ class EdgeList:
             return EdgeList(index)
         return EdgeList(index, torch.cat([self.weights[kept], self.typical_weight.expand(added.shape[1])]))
 
+    def both_ways(self) -> EdgeList:
+        """Followed by the reverse of each edge that is listed one way only, with the same weight."""
+        one_way = ~self.has(self.index[1], self.index[0])
+        index = torch.cat([self.index, self.index[:, one_way].flip(0)], 1)
+        return EdgeList(index, None if self.weights is None else torch.cat([self.weights, self.weights[one_way]]))
+
     def renumbered(self, numbers: Tensor) -> EdgeList:
         """With each node's new number. Edges at a node numbered -1 are left out."""
         index = numbers[self.index]

@@ -30,6 +30,14 @@ def copied(module: nn.Module) -> nn.Module:
         raise explained(error, "when it was copied") from error
 
 
+def frozen(module: nn.Module, device: torch.device) -> nn.Module:
+    """Ready to predict. It changes the module, so give it a copy."""
+    # TorchScript modules refuse the method that does this for all parameters.
+    for parameter in module.parameters():
+        parameter.detach_()
+    return module.to(device).eval()
+
+
 def made(factory: Callable[[], Any], seed: int) -> nn.Module:
     try:
         with seeded_globally(seed, _CPU):
@@ -80,6 +88,9 @@ def _are_independent(first: nn.Module, second: nn.Module) -> bool:
 def _learnable(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
     """Parameters, and the stored buffers of the user's own layers, which may hold anything."""
     for prefix, layer in module.named_modules():
+        # A lazy layer initialises all of itself in its first call.
+        if any(map(is_lazy, layer._parameters.values())):
+            continue
         buffers = [(name, it) for name, it in layer._buffers.items() if name not in layer._non_persistent_buffers_set]
         own = chain(layer._parameters.items(), [] if is_stock_layer(layer) else buffers)
         for name, tensor in own:

@@ -11,6 +11,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespac
 from typing import Any
 
 from torch import nn
+from torch.jit import ScriptModule
 
 Namespace = dict[Any, Any]
 ABSENT = object()
@@ -86,6 +87,9 @@ class State:
                 waiting.extend(self._enter(value))
 
     def _enter(self, value: Any) -> Iterable[Any]:
+        if isinstance(value, ScriptModule):
+            # Its state is out of Python's reach.
+            return []
         if isinstance(value, nn.Module):
             self.layers.append(value)
             if is_stock_layer(value):

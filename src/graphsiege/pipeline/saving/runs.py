@@ -69,7 +69,7 @@ class SavedRuns(Predictor):
 class Writer:
     """Turns runs into plain values, in which each tensor is the name of one of the `arrays`."""
 
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)
 
     def runs(self, runs: TrainedRuns | SavedRuns) -> dict[str, Any]:
         runs = SavedRuns.of(runs) if isinstance(runs, TrainedRuns) else runs

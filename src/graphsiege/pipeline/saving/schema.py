@@ -40,7 +40,7 @@ class Schema(Settings):
         return cls(
             class_names=class_names(dataset),
             num_features=graph.num_features,
-            encoding=dataset.encoding and dataset.encoding.to_dict(),
+            encoding=dataset.encoding.to_dict() if dataset.encoding else None,
             node_ids=list(node_names(dataset)) if _is_identity(graph.x) else None,
             directed=graph.directed,
             weighted=graph.given is not None and graph.given.weights is not None,

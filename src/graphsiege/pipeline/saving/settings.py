@@ -53,7 +53,9 @@ def describe_settings(settings: Settings) -> dict[str, Any]:
 
 
 def _describe_module(model: Callable[..., Any]) -> dict[str, Any]:
-    bound = model if isinstance(model, partial) else partial(model)
+    bound = partial(model)
+    while isinstance(inner := bound.func, partial):
+        bound = partial(inner.func, *inner.args, *bound.args, **inner.keywords | bound.keywords)
     try:
         json.dumps([bound.args, bound.keywords])
     except TypeError:
@@ -73,7 +75,7 @@ def _read(described: dict[str, Any], model: Callable[..., Any] | None) -> Settin
     kind = imported(described["_target_"])
     if not (isinstance(kind, type) and issubclass(kind, Defender | Cleaner)):
         raise InputError(f"{described['_target_']} is no defender or cleaner")
-    values = {
+    values: dict[str, Any] = {
         name: _read(value, model) if isinstance(value, dict) and "_target_" in value else value
         for name, value in described.items()
         if name != "_target_"
