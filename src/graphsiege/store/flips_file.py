@@ -34,7 +34,7 @@ class StoredFlips:
     """The nodes that a targeted attack was made for."""
 
 
-def _subclasses(kind: type) -> Iterator[type[Perturbation]]:
+def _subclasses(kind: Any) -> Iterator[type[Perturbation]]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -107,7 +107,7 @@ def _delimiter(text: str) -> str | None:
 
     sample = "\n".join(text[:SNIFFED_CHARACTERS].splitlines()[-SNIFFED_LINES:])
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-    return dialect and dialect.delimiter
+    return dialect.delimiter if dialect else None
 
 
 def _text(path: Path) -> str:
