@@ -2,23 +2,28 @@
 
 from typing import Any
 
+from torch import nn
+
+from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.edge_free import EdgeFree
 from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.gprgnn import GprGnn
 from graphsiege.defenses.grand import Grand
+from graphsiege.defenses.mlp import Mlp
 from graphsiege.defenses.rung import Rung
+from graphsiege.defenses.trained import Trained
+from graphsiege.errors import InputError
 from graphsiege.graph.graph import Graph
-from graphsiege.pipeline.audit.plan import AuditPlan, described
+from graphsiege.pipeline.audit.plan import AuditPlan
 from graphsiege.pipeline.audit.settings import AuditSettings
 
-FLOOR = "edge_free"
-DEFAULT_DEFENSES = (FLOOR, "gnat_plus")
+FLOOR, ADVERSARIAL = "edge_free", "adversarial"
+DEFAULT_DEFENSES = (FLOOR, "gnat_plus", ADVERSARIAL)
 KINDS: dict[str, type[Defender]] = {
     FLOOR: EdgeFree,
     "gnat_plus": GnatPlus,
-    "gnat": Gnat,
     "rung": Rung,
     "grand": Grand,
     "gprgnn": GprGnn,
@@ -32,23 +37,35 @@ BOUNDED_NEIGHBOURS = 16
 def defenses_to_try(plan: AuditPlan, settings: AuditSettings) -> tuple[dict[str, Defender], list[str]]:
     """By their names, and the choice in words."""
     defenses, choices = dict[str, Defender](), list[str]()
+    audited, is_default = plan.job.names.defender, settings.defenses is None
     for asked in DEFAULT_DEFENSES if settings.defenses is None else settings.defenses:
-        name, defender = _made(asked, plan)
-        if name == plan.job.names.defender:
+        name = f"{audited}+{asked}" if asked == ADVERSARIAL else asked
+        defender = _hardened(plan.job.defender) if asked == ADVERSARIAL else _built_in(asked, plan.graph)
+        if defender is None or name == audited:
+            if not is_default:
+                raise InputError(f"audit.defenses: {asked} has nothing to change in {audited}; leave it out")
             continue
-        seconds = plan.effort.seconds_against(defender, plan.campaigns)
-        if settings.defenses is None and name != FLOOR and seconds > settings.seconds_per_attack * len(plan.campaigns):
+        seconds = plan.effort.seconds_against(defender, list(plan.campaigns))
+        if is_default and name != FLOOR and seconds > settings.seconds_per_attack * len(plan.campaigns):
             choices.append(f"{name} is left out: it would take about {seconds:,.0f} s (audit.defenses adds it).")
         else:
             defenses[name] = defender
-    listed = ", ".join(described(name, defender) for name, defender in defenses.items())
-    return defenses, [f"Defenses to try: {listed or 'none'}.", *choices]
+    return defenses, [f"Defenses to try: {', '.join(defenses) or 'none'}.", *choices]
 
 
-def _made(name: str, plan: AuditPlan) -> tuple[str, Defender]:
-    kind = KINDS[name]
-    bounds = _view_bounds(plan.graph) if "max_reach" in kind.model_fields else {}
-    return name, kind(**bounds)
+def _hardened(model: Defender | Trained) -> Defender | None:
+    """The same design, trained anew against attacks on itself. None if there is no such thing."""
+    if isinstance(model, Trained):
+        if not isinstance(model.model, nn.Module):
+            return None
+        return Custom(**dict(model), adversarial=True)
+    if model.adversarial or isinstance(model, Mlp) or not model.predicts_on_other_graphs:
+        return None
+    return model.replace(adversarial=True, checkpoint=None) if model.is_trained else model.replace(adversarial=True)
+
+
+def _built_in(name: str, graph: Graph) -> Defender:
+    return Gnat(**_view_bounds(graph)) if name == "gnat" else KINDS[name]()
 
 
 def _view_bounds(graph: Graph) -> dict[str, Any]:

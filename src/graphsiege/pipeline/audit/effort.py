@@ -1,6 +1,5 @@
 """How hard an audit searches. Times are estimated from sizes alone, so a graph gets one audit on every machine."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from graphsiege.analysis.audit.threats import THREATS
@@ -11,6 +10,9 @@ SECONDS = {"evasion": 7.0, "injection": 4.0, "shift": 4.0, "poisoning": 18.0, "l
 SIZE = 9000
 # The attackers shorten their searches on larger graphs, so their time grows only as this power of the size.
 GROWTH = 0.55
+# The time of one adversarial training, and about how many the jobs of each mode need.
+ADVERSARIAL_SECONDS = 2.5
+TRAININGS = {"evasion": 3, "poisoning": 24}
 SEARCHES = 4
 LEAST_EFFORT = 0.02
 # This does most of the harm of a full search. It is enough for a first bound, and to compare two models.
@@ -45,6 +47,10 @@ class Effort:
             return 2
         return SEARCHES if THREATS[threat].mode == "evasion" else SEARCHES - 1
 
-    def seconds_against(self, defense: Defender, threats: Iterable[str]) -> float:
-        """For one quick search of each threat. Searches shorten by the root of what a query costs."""
-        return sum(QUICK_EFFORT * self._full_seconds(threat) for threat in threats) * 2 * defense.query_cost**0.5
+    def seconds_against(self, defense: Defender, threats: list[str]) -> float:
+        """For one quick search of each threat. Searches shorten where a query costs much."""
+        seconds = sum(QUICK_EFFORT * self._full_seconds(threat) for threat in threats) * defense.query_cost**0.5
+        if defense.adversarial:
+            trainings = sum(TRAININGS[mode] for mode in {THREATS[threat].mode for threat in threats})
+            seconds += trainings * ADVERSARIAL_SECONDS * self.size / SIZE
+        return seconds

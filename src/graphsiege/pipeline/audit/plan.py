@@ -28,7 +28,6 @@ from graphsiege.pipeline.audit.effort import QUICK_EFFORT, Effort
 from graphsiege.pipeline.audit.settings import AuditSettings
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.targets import Targets
-from graphsiege.settings import Settings
 
 DEFAULT_THREATS = ("evasion", "injection", "poisoning")
 OWN_ATTACKERS: dict[str, tuple[str, type[DirectAttacker]]] = {
@@ -57,7 +56,7 @@ class Campaign:
     budgets: Budgets
 
     def in_words(self, threat: str) -> str:
-        named = ", ".join(described(name, attacker) for name, attacker in self.attackers.items())
+        named = ", ".join(_described(name, attacker) for name, attacker in self.attackers.items())
         return f"{threat.capitalize()} is tested by {named}, with budgets up to {self.budgets.top:,}."
 
 
@@ -104,8 +103,8 @@ class AuditPlan:
         return cls(job, dataset, aim.dataset.graph, is_inductive, campaigns, untested, effort, choices)
 
 
-def described(name: str, method: Settings) -> str:
-    settings = ", ".join(f"{key}={value}" for key, value in method.changed().items())
+def _described(name: str, attacker: Attacker) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in attacker.changed().items())
     return f"{name} ({settings})" if settings else name
 
 

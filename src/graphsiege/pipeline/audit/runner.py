@@ -10,12 +10,13 @@ from graphsiege.analysis.audit.finding import Finding
 from graphsiege.analysis.audit.remedies import Remedy
 from graphsiege.analysis.audit.results import Results
 from graphsiege.analysis.audit.threats import THREATS
+from graphsiege.analysis.audit.trials import Trial
 from graphsiege.analysis.report import Report, write_report
 from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.data.names import class_names, node_names
 from graphsiege.defenses.mlp import Mlp
-from graphsiege.errors import InputError
+from graphsiege.errors import GraphsiegeError, InputError
 from graphsiege.pipeline.audit.bench import Bench, Entrance, Model
 from graphsiege.pipeline.audit.budgets import two_digits
 from graphsiege.pipeline.audit.defenses import FLOOR, defenses_to_try
@@ -25,6 +26,7 @@ from graphsiege.pipeline.audit.settings import AuditSettings
 from graphsiege.pipeline.job import Job
 from graphsiege.store.audit_file import AuditFile
 from graphsiege.store.cache import reusing
+from graphsiege.store.failure import ERROR_FILE
 from graphsiege.store.flips_file import FLIPS_FILE
 from graphsiege.store.folder import paths_in, replacing
 from graphsiege.store.manifest import save_manifest
@@ -86,8 +88,7 @@ class Audit:
             with bench.progress.stage(self._expected_searches(threat)):
                 clean = bench.clean(bench.audited, threat)
                 if not any(trial.is_done for trial in bench.trials):
-                    # The data or the model is at fault, and there is nothing to report.
-                    raise InputError(str(clean.record.reason).partition("\nThe traceback")[0])
+                    raise _first_failure(clean)
                 if clean.is_done and clean.beats_guessing:
                     self._find_budget(threat)
         results = Results(self._file(finished=False), bench.trials)
@@ -219,6 +220,12 @@ class Audit:
         save_manifest(folder, [(Path(trial.number), trial.record) for trial in self.bench.trials])
         self.report = write_report([folder], folder)
         return self.report
+
+
+def _first_failure(trial: Trial) -> GraphsiegeError:
+    """There is nothing to report, so the job's folder goes, and any traceback must be in the message."""
+    traceback = trial.folder / ERROR_FILE
+    return GraphsiegeError(traceback.read_text()) if traceback.exists() else InputError(trial.record.reason)
 
 
 @contextmanager
