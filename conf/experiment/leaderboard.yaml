@@ -18,7 +18,8 @@ experiment:
       defender: [edge_free, mlp, gcn, gat, graphsage, gprgnn, grand, jaccard, svd, rgcn, simpgcn, prognn, gnnguard,
         soft_median, stable, rung, gnat, gnat_plus]
     # A model that trained on the test nodes' clean edges could pass evasion by remembering them.
-    - {<<: *poisoning, mode: evasion, inductive: true}
+    # It is attacked alone, since flips that must fool several runs at once do less harm.
+    - {<<: *poisoning, mode: evasion, inductive: true, runs: 1}
   tables:
     - {name: leaderboard, title: "Leaderboard, test {metric} (%)", kind: leaderboard, baseline: edge_free}
     - {name: cells, title: "Test {metric} (%)", rows: [defender], columns: [attacker]}
