@@ -73,6 +73,12 @@ def test_an_evasion_attack_aims_at_the_scored_nodes(small):
     assert evasion.double().mean() < poisoning.double().mean() - 0.03
 
 
+def test_peega_under_evasion_still_follows_its_nodes_setting(small):
+    for nodes, count in (("train", len(small.split.test)), ("all", 150), ("sample", 15)):
+        attacker = quick_attacker("peega").replace(nodes=nodes)
+        assert len(attacker.objective_nodes(planned(attacker, small, mode="evasion").knowledge(), 0)) == count
+
+
 def test_a_class_that_does_not_exist_is_refused(small):
     with pytest.raises(InputError, match="the classes are 0, 1, 2"):
         planned(RandomFlips(), small, hide="fraud")

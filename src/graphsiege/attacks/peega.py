@@ -47,8 +47,12 @@ class PeegaSettings(NodeChoice):
     """Hops of the surrogate Â^depth X."""
 
     def objective_nodes(self, knowledge: Knowledge, seed: int) -> Tensor:
-        """Whose embeddings to move: those of the scored nodes, if the goal names them."""
-        return knowledge.goal.nodes if knowledge.goal.specific else self.chosen_nodes(knowledge, seed)
+        """Whose embeddings to move: the goal's nodes if it names any, unless `nodes` asks for others under evasion."""
+        goal = knowledge.goal
+        is_narrow = knowledge.targets is not None or goal.hidden is not None
+        if is_narrow or (goal.specific and self.nodes in ("train", "auto")):
+            return goal.nodes
+        return self.chosen_nodes(knowledge, seed)
 
     def loss(self, knowledge: Knowledge, state: Snapshot, nodes: Tensor) -> PeegaLoss:
         p = self.p if self.p != "auto" else 1 if knowledge.graph.has_identity_features else 2
