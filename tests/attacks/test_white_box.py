@@ -6,10 +6,10 @@ from torch import nn
 from torch_geometric.nn import GAT, GCN, GIN, GraphSAGE
 
 from benchmarks.outside_models import Residual
+from graphsiege.attacks.auto.zero_degree import degree_gradient, zero_degree_flips
 from graphsiege.attacks.engine.block import partly_flipped
 from graphsiege.attacks.victim import Victim
 from graphsiege.attacks.white_box import WhiteBox, through_weighted_sums
-from graphsiege.attacks.zero_degree import degree_gradient, zero_degree_flips
 from graphsiege.defenses.custom import Custom
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.svd import Svd

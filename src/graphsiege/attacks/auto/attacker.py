@@ -11,6 +11,7 @@ from graphsiege.attacks.adaptive.attacker import Adaptive
 from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.auto.contest import Contest
 from graphsiege.attacks.auto.soundness import Signs
+from graphsiege.attacks.auto.zero_degree import zero_degree_flips
 from graphsiege.attacks.direct import DirectAttacker
 from graphsiege.attacks.engine.damage import with_guesses
 from graphsiege.attacks.engine.sampling import draw_pairs
@@ -19,7 +20,6 @@ from graphsiege.attacks.probe import Probe
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import Mode, ThreatModel
 from graphsiege.attacks.white_box import WhiteBox
-from graphsiege.attacks.zero_degree import zero_degree_flips
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.mlp import Mlp
 from graphsiege.defenses.svd import Svd

@@ -11,7 +11,7 @@ from pydantic import InstanceOf
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
 from graphsiege.attacks.knowledge import Knowledge
-from graphsiege.attacks.poisoned_adjacency import read_adjacency, require_same_split
+from graphsiege.attacks.precomputed.adjacency import read_adjacency, require_same_split
 from graphsiege.attacks.threat import ThreatModel
 from graphsiege.data.downloads import default_data_dir, fetch, registry
 from graphsiege.errors import ContractError, InputError
