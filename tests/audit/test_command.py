@@ -142,6 +142,18 @@ def test_a_targeted_audit_compares_the_targets_with_the_targets(tmp_path):
     assert "commonest" not in outcome.out and "accuracy on the" in verdict["sentences"][0]
 
 
+def test_each_defense_has_a_command_that_makes_it(outcome):
+    arguments = [*EVASION, "defender.epochs=12", "audit.defenses=[adversarial,cautious]"]
+    assert command(*arguments, "hydra.sweep.dir=defended").code == 0
+    records = {record.defender: record for _, record in load_jobs(Path("defended"))}
+    assert list(records) == ["gcn", "gcn+adversarial", "gnat_plus (edge_trust=0.25)"]
+    for record in list(records.values())[1:]:
+        line = shlex.split(record.config["audit_step"]["command"])
+        assert command(*line[1:], "hydra.run.dir=defended_again").code == 0
+        again = Record.load(Path("defended_again"))
+        assert (again.changed_settings, again.test_score) == (record.changed_settings, record.test_score)
+
+
 @pytest.mark.parametrize(
     ("argument", "words"),
     [

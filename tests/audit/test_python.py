@@ -70,8 +70,12 @@ def test_a_model_that_holds_passes_and_one_that_hides_its_scores_does_not(datase
     def hard_labels(x, edge_index):
         return torch.nn.functional.one_hot(neighbours_mean(x, edge_index).argmax(1), 2).float()
 
-    common = {"min_edits": 3, "threats": ["evasion"], "points": 30, "rates": [0.01]}
+    common = {"min_edits": 3, "threats": ["evasion"], "points": 30, "rates": [0.02]}
     assert audited(dataset, neighbours_mean, tmp_path / "a", **common).status == "pass"
+    efforts = {
+        r.budget: r.changed_settings["attacker.effort"] for _, r in load_jobs(tmp_path / "a") if r.attacker == "auto"
+    }
+    assert efforts[2] > efforts[3]
     verdict = audited(dataset, hard_labels, tmp_path / "b", **common)
     assert verdict.status == "undecided" and "hard labels" in verdict.reason
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphsiege.cli.effects import refuse_idle
 from graphsiege.cli.exits import ThresholdMissed
@@ -34,8 +34,10 @@ def run_audit(asked: Axes, job_of: Callable[[Point], Job], folder: Path) -> None
     job = job_of({key: value for key, value in typed.items() if not is_about(key, "attacker")} | {"attacker": "none"})
     named = {name: job_of(typed | {"attacker": name}) for name in names}
     refuse_idle(asked, [job, *named.values()])
-    values = {key: value for key, value in job.config["audit"].items() if key != "_target_"}
-    settings = AuditSettings(**values | ({"rates": rates} if rates else {}))
+    values: dict[str, Any] = {key: value for key, value in job.config["audit"].items() if key != "_target_"}
+    if rates:
+        values["rates"] = rates
+    settings = AuditSettings(**values)
     audit = Audit(job, settings, {name: each.attack.attacker for name, each in named.items()})
     try:
         report = audit.run(folder, CommandLine(job, named, typed, folder))

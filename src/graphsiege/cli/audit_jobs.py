@@ -83,7 +83,7 @@ class CommandLine(Entrance):
             _drop(typed, "tuning")
             return _differences("defender", job.defender, base.defender)
         _drop(typed, *OF_THE_MODEL)
-        return _choose("defender", name, job.defender, config, typed)
+        return _choose("defender", name.partition(" ")[0], job.defender, config, typed)
 
     def _targets(self, job: Job, config: Config, typed: Point) -> Config:
         targets, given = job.attack.targets, self.base.attack.targets

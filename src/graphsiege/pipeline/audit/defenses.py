@@ -20,7 +20,9 @@ from graphsiege.pipeline.audit.plan import AuditPlan
 from graphsiege.pipeline.audit.settings import AuditSettings
 
 FLOOR, ADVERSARIAL = "edge_free", "adversarial"
-DEFAULT_DEFENSES = (FLOOR, "gnat_plus", ADVERSARIAL)
+# The last one shows what less trust in the edges buys, and what it costs.
+DEFAULT_DEFENSES = (FLOOR, "gnat_plus", ADVERSARIAL, "cautious")
+CAUTIOUS_TRUST = 0.25
 KINDS: dict[str, type[Defender]] = {
     FLOOR: EdgeFree,
     "gnat_plus": GnatPlus,
@@ -38,19 +40,29 @@ def defenses_to_try(plan: AuditPlan, settings: AuditSettings) -> tuple[dict[str,
     """By their names, and the choice in words."""
     defenses, choices = dict[str, Defender](), list[str]()
     audited, is_default = plan.job.names.defender, settings.defenses is None
+    seconds_left = settings.seconds_per_attack * len(plan.campaigns)
     for asked in DEFAULT_DEFENSES if settings.defenses is None else settings.defenses:
-        name = f"{audited}+{asked}" if asked == ADVERSARIAL else asked
-        defender = _hardened(plan.job.defender) if asked == ADVERSARIAL else _built_in(asked, plan.graph)
+        name, defender = _made(asked, plan)
         if defender is None or name == audited:
             if not is_default:
                 raise InputError(f"audit.defenses: {asked} has nothing to change in {audited}; leave it out")
             continue
-        seconds = plan.effort.seconds_against(defender, list(plan.campaigns))
-        if is_default and name != FLOOR and seconds > settings.seconds_per_attack * len(plan.campaigns):
-            choices.append(f"{name} is left out: it would take about {seconds:,.0f} s (audit.defenses adds it).")
+        seconds = 0 if name == FLOOR else plan.effort.seconds_against(defender, list(plan.campaigns))
+        if is_default and seconds > seconds_left:
+            choices.append(f"{name} is left out, since it would take about {seconds:,.0f} s; see audit.defenses.")
         else:
             defenses[name] = defender
+            seconds_left -= seconds
     return defenses, [f"Defenses to try: {', '.join(defenses) or 'none'}.", *choices]
+
+
+def _made(asked: str, plan: AuditPlan) -> tuple[str, Defender | None]:
+    """Its name starts with its option on the command line."""
+    if asked == ADVERSARIAL:
+        return f"{plan.job.names.defender}+{ADVERSARIAL}", _hardened(plan.job.defender)
+    if asked == "cautious":
+        return f"gnat_plus (edge_trust={CAUTIOUS_TRUST})", GnatPlus(edge_trust=CAUTIOUS_TRUST)
+    return asked, Gnat(**_view_bounds(plan.graph)) if asked == "gnat" else KINDS[asked]()
 
 
 def _hardened(model: Defender | Trained) -> Defender | None:
@@ -62,10 +74,6 @@ def _hardened(model: Defender | Trained) -> Defender | None:
     if model.adversarial or isinstance(model, Mlp) or not model.predicts_on_other_graphs:
         return None
     return model.replace(adversarial=True, checkpoint=None) if model.is_trained else model.replace(adversarial=True)
-
-
-def _built_in(name: str, graph: Graph) -> Defender:
-    return Gnat(**_view_bounds(graph)) if name == "gnat" else KINDS[name]()
 
 
 def _view_bounds(graph: Graph) -> dict[str, Any]:

@@ -38,6 +38,10 @@ class Effort:
     def quick(self, threat: str) -> float:
         return min(QUICK_EFFORT, self.of(threat))
 
+    def thorough(self, threat: str) -> float:
+        """One search that takes the time of all others."""
+        return min(1.0, SEARCHES * self.of(threat))
+
     def refinements(self, threat: str) -> int:
         """A short search takes hardly less time than a longer one, so there are also fewer of them."""
         effort = self.of(threat)

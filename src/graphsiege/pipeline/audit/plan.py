@@ -53,6 +53,8 @@ class Campaign:
     attackers: dict[str, Attacker]
     quick_attackers: dict[str, Attacker]
     """The same with less effort, for the first bound and for comparing models."""
+    thorough_attackers: dict[str, Attacker]
+    """The same with more effort, for the search on which a pass rests."""
     budgets: Budgets
 
     def in_words(self, threat: str) -> str:
@@ -88,8 +90,12 @@ class AuditPlan:
         attackers = _sorted_by_threat(job, settings, asked) if asked else _own_attackers(job, settings, effort)
         campaigns = {}
         for threat, own in attackers.items():
-            quick = own if asked else {name: each.replace(effort=effort.quick(threat)) for name, each in own.items()}
-            campaigns[threat] = Campaign(own, quick, _budgets(threat, job, aim, settings, effort.refinements(threat)))
+            budgets = _budgets(threat, job, aim, settings, effort.refinements(threat))
+            if asked:
+                campaigns[threat] = Campaign(own, own, own, budgets)
+            else:
+                quick, thorough = (_own(threat, each(threat)) for each in (effort.quick, effort.thorough))
+                campaigns[threat] = Campaign(own, quick, thorough, budgets)
         choices += [campaign.in_words(threat) for threat, campaign in campaigns.items()]
         if any(campaign.quick_attackers != campaign.attackers for campaign in campaigns.values()):
             choices.append(
@@ -142,17 +148,19 @@ def _why_not(threat: str, job: Job, settings: AuditSettings, has_own_list: bool)
 
 
 def _own_attackers(job: Job, settings: AuditSettings, effort: Effort) -> dict[str, dict[str, Attacker]]:
-    for threat in settings.threats or ():
-        if obstacle := _obstacle(threat, job):
-            raise InputError(f"audit.threats asks for {threat}, but {obstacle}")
-    possible = [threat for threat in settings.threats or DEFAULT_THREATS if _obstacle(threat, job) is None]
+    for asked in settings.threats or ():
+        if obstacle := _obstacle(asked, job):
+            raise InputError(f"audit.threats asks for {asked}, but {obstacle}")
+    wanted: tuple[str, ...] = settings.threats or DEFAULT_THREATS
+    possible = [threat for threat in wanted if _obstacle(threat, job) is None]
     if not possible:
         raise InputError(f"no threat is left to test: {_obstacle(DEFAULT_THREATS[0], job)}")
-    attackers: dict[str, dict[str, Attacker]] = {}
-    for threat in (threat for threat in THREATS if threat in possible):
-        name, kind = OWN_ATTACKERS[threat]
-        attackers[threat] = {name: kind(effort=effort.of(threat))}
-    return attackers
+    return {threat: _own(threat, effort.of(threat)) for threat in THREATS if threat in possible}
+
+
+def _own(threat: str, effort: float) -> dict[str, Attacker]:
+    name, kind = OWN_ATTACKERS[threat]
+    return {name: kind(effort=effort)}
 
 
 def _sorted_by_threat(job: Job, settings: AuditSettings, asked: Attackers) -> dict[str, dict[str, Attacker]]:

@@ -91,7 +91,10 @@ class Audit:
                     raise _first_failure(clean)
                 if clean.is_done and clean.beats_guessing:
                     self._find_budget(threat)
-        results = Results(self._file(finished=False), bench.trials)
+        for finding in self._results().findings:
+            if self.settings.min_edits and self._results().status != "fail":
+                self._challenge(finding, self.settings.min_edits)
+        results = self._results()
         if not results.findings:
             return
         if self._wants_node_costs and results.findings[0].threat == "evasion":
@@ -104,6 +107,10 @@ class Audit:
                 elif name == FLOOR:
                     bench.clean(Model(name, defender), results.findings[0].threat)
 
+    def _results(self) -> Results:
+        """So far."""
+        return Results(self._file(finished=False), self.bench.trials)
+
     @property
     def _wants_node_costs(self) -> bool:
         """They come from queries of the model, which a list of other attackers does not ask for."""
@@ -111,24 +118,30 @@ class Audit:
         return campaign is not None and any(isinstance(each, Auto) for each in campaign.attackers.values())
 
     def _find_budget(self, threat: str) -> None:
-        budgets, threshold = self.plan.campaigns[threat].budgets, self.settings.min_edits
+        campaign = self.plan.campaigns[threat]
+        budgets = campaign.budgets
         for budget in budgets.fixed:
-            self._attack(threat, budget)
+            self._attack(threat, campaign.attackers, budget)
         while self._can_search(threat) and (larger := budgets.larger(self._finding(threat))):
             # A search that may be the last word must not be a quick one.
-            self._attack(threat, larger, quickly=larger == budgets.first < budgets.top)
+            is_first_bound = larger == budgets.first < budgets.top
+            self._attack(threat, campaign.quick_attackers if is_first_bound else campaign.attackers, larger)
         for _ in range(budgets.refinements):
             if self._can_search(threat) and (smaller := budgets.smaller(self._finding(threat))):
-                self._attack(threat, smaller)
-        cheapest = self._finding(threat).cheapest
-        if threshold and threshold > 1 and cheapest and cheapest.edits == threshold and budgets.step == 1:
-            # The gate asks whether fewer are enough.
-            self._attack(threat, threshold - 1)
+                self._attack(threat, campaign.attackers, smaller)
 
-    def _attack(self, threat: str, budget: int, *, quickly: bool = False) -> None:
+    def _challenge(self, finding: Finding, threshold: int) -> None:
+        """Before a pass: the gate asks whether fewer edits than its threshold are enough."""
+        campaign = self.plan.campaigns[finding.threat]
+        is_narrow = finding.cheapest is not None and finding.cheapest.edits == threshold
+        could_differ = is_narrow or campaign.thorough_attackers != campaign.attackers
+        if could_differ and threshold > 1 and campaign.budgets.step == 1:
+            self._attack(finding.threat, campaign.thorough_attackers, threshold - 1)
+
+    def _attack(self, threat: str, attackers: Attackers, budget: int) -> None:
         """Lets each attacker that has not done so meet the audited model with this budget."""
-        bench, campaign = self.bench, self.plan.campaigns[threat]
-        for name, attacker in (campaign.quick_attackers if quickly else campaign.attackers).items():
+        bench = self.bench
+        for name, attacker in attackers.items():
             has_run = any(trial.step.attacker == name for trial in self._finding(threat).at(budget))
             if has_run or self._is_spent(threat, name):
                 continue
@@ -168,7 +181,7 @@ class Audit:
         """It meets the attacks that hurt the audited model most first, and no further one once it is out."""
         bench, threats = self.bench, [finding.threat for finding in results.findings]
         for threat in threats:
-            self._attack(threat, budget, quickly=True)
+            self._attack(threat, self.plan.campaigns[threat].quick_attackers, budget)
         audited = [self._finding(threat) for threat in threats]
         met = [trial for finding in audited for trial in finding.at(budget) if trial.is_done]
         bench.clean(model, threats[0])

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from graphsiege.analysis.audit.threats import ThreatName
 from graphsiege.settings import Settings
 
-DefenseName = Literal["edge_free", "adversarial", "gnat_plus", "gnat", "rung", "grand", "gprgnn"]
+DefenseName = Literal["edge_free", "gnat_plus", "adversarial", "cautious", "gnat", "rung", "grand", "gprgnn"]
 
 
 class AuditSettings(Settings):
@@ -20,7 +20,7 @@ class AuditSettings(Settings):
     rates: tuple[PositiveFloat, ...] = ()
     """Budgets that are run in any case, as shares of the edges. The search then goes no higher than the largest."""
     defenses: tuple[DefenseName, ...] | None = None
-    """None: those of edge_free, adversarial and gnat_plus that fit in the time."""
+    """None: the first four, as far as they fit in the time."""
     seconds_per_attack: PositiveFloat = 45.0
     """About how long the attack of one threat may take on one model, over all its budgets."""
     inductive: bool = True
