@@ -127,6 +127,14 @@ def test_a_defense_must_be_better_under_the_same_attack(defense, objection):
         assert "None of the defenses that were tried helps (rung)" in text
 
 
+def test_the_best_of_several_defenses_is_recommended():
+    defenses = [
+        job(budget, score, model=name) for name, score in (("rung", 0.7), ("grand", 0.75)) for budget in (0, 40)
+    ]
+    verdict = verdict_of(job(0, 0.8), job(40, 0.6), *defenses)
+    assert verdict.recommendation["name"] == "grand" and "grand is at least" in verdict.defenses["rung"]["objection"]
+
+
 @pytest.mark.parametrize("needed", [1, 7, 60, 333, 4000])
 @pytest.mark.parametrize("power", [0.5, 1, 1.5])
 def test_the_search_closes_in_on_the_budget(needed, power):

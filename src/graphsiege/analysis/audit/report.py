@@ -73,8 +73,7 @@ def _defense_table(results: Results, metric: str) -> Table:
         worst = min((finding.worst(results.compared_at) for finding in results.findings), key=lambda t: t.merit)
         lines[results.audit.model] = [percent(results.clean.score), percent(worst.score), "the audited model"]
     for remedy in results.remedies:
-        outcome = "recommended" if remedy is results.recommended else "better too"
-        outcome = remedy.objection or (outcome if results.cheapest else "not needed")
+        outcome = (results.objection_to(remedy) or "recommended") if results.cheapest else "not needed"
         attacked = any(finding.done for finding in remedy.findings)
         lines[remedy.name] = [percent(remedy.clean.score), percent(remedy.worst.score) if attacked else "", outcome]
     header = ["model", "clean", f"worst case at {results.compared_at:,}", "outcome"]

@@ -93,6 +93,13 @@ class Results:
         """None also if no attack did enough harm to call for one."""
         return best_remedy(self.remedies) if self.cheapest else None
 
+    def objection_to(self, remedy: Remedy) -> str | None:
+        """Why it is not the one that is recommended."""
+        best = self.recommended
+        if best and best is not remedy and not remedy.shortcoming and best.worst.merit >= remedy.worst.merit:
+            return f"{best.name} is at least as good in its worst case"
+        return remedy.objection
+
     @property
     def status(self) -> Status:
         threshold = self.audit.min_edits

@@ -65,8 +65,8 @@ class Verdict:
             interval=(withstood, edits),
             threats=threats | {threat: {"reason": reason} for threat, reason in results.untested.items()},
             node_costs=_node_costs(node_costs_trial(results)),
-            recommendation=_remedy(results.recommended) if results.recommended else None,
-            defenses={remedy.name: _remedy(remedy) for remedy in results.remedies},
+            recommendation=_remedy(results.recommended, results) if results.recommended else None,
+            defenses={remedy.name: _remedy(remedy, results) for remedy in results.remedies},
             sentences=sentences,
             commands={trial.number: trial.step.command for trial in cited if trial.step.command},
         )
@@ -106,7 +106,7 @@ def _node_costs(trial: Trial | None) -> dict[str, Any] | None:
     return {"nodes": total, "shares": [list(pair) for pair in shares.items()], "job": trial.number}
 
 
-def _remedy(remedy: Remedy) -> dict[str, Any]:
+def _remedy(remedy: Remedy, results: Results) -> dict[str, Any]:
     clean, audited = remedy.costliest
     return {
         "name": remedy.name,
@@ -114,5 +114,5 @@ def _remedy(remedy: Remedy) -> dict[str, Any]:
         "price": audited.merit - clean.merit,
         "worst": remedy.worst.score,
         "budget": remedy.budget,
-        "objection": remedy.objection,
+        "objection": results.objection_to(remedy),
     }

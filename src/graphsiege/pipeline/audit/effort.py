@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.defenses.defender import Defender
+from graphsiege.defenses.gnat_plus import GnatPlus
 
 # The rough time of one search with an effort of 1 against a GCN, on a graph of so many nodes and edges.
 SECONDS = {"evasion": 7.0, "injection": 4.0, "shift": 4.0, "poisoning": 18.0, "label_flip": 18.0}
@@ -13,6 +14,8 @@ GROWTH = 0.55
 # The time of one adversarial training, and about how many the jobs of each mode need.
 ADVERSARIAL_SECONDS = 2.5
 TRAININGS = {"evasion": 3, "poisoning": 24}
+# A search against gnat_plus takes this many times as long as one against a GCN.
+GNAT_PLUS_SLOWNESS = 15
 SEARCHES = 4
 LEAST_EFFORT = 0.02
 # This does most of the harm of a full search. It is enough for a first bound, and to compare two models.
@@ -53,7 +56,8 @@ class Effort:
 
     def seconds_against(self, defense: Defender, threats: list[str]) -> float:
         """For one quick search of each threat. Searches shorten where a query costs much."""
-        seconds = sum(QUICK_EFFORT * self._full_seconds(threat) for threat in threats) * defense.query_cost**0.5
+        slowness = GNAT_PLUS_SLOWNESS if isinstance(defense, GnatPlus) else defense.query_cost**0.5
+        seconds = slowness * sum(QUICK_EFFORT * self._full_seconds(threat) for threat in threats)
         if defense.adversarial:
             trainings = sum(TRAININGS[mode] for mode in {THREATS[threat].mode for threat in threats})
             seconds += trainings * ADVERSARIAL_SECONDS * self.size / SIZE

@@ -41,7 +41,7 @@ OWN_ATTACKERS: dict[str, tuple[str, type[DirectAttacker]]] = {
 TOP_RATE, TOP_PER_NODE = 0.2, 20
 # The first budget is this many times the nodes that must turn, so that it mostly suffices, and can then serve twice:
 # to be cut down to the edits that are needed, and to compare the defenses.
-HEADROOM = 10
+HEADROOM = 5
 
 Attackers = Mapping[str, Attacker]
 
@@ -200,7 +200,9 @@ def _budgets(threat: str, job: Job, aim: PlannedAttack, settings: AuditSettings,
         raise InputError(f"on {graph.num_edges} edges, the audit's rates and constraints allow not a single edit")
     # A point of a metric that averages over the classes takes more of one class's nodes.
     classes = 1 if aim.goal.hidden is None else aim.dataset.num_classes
-    first = two_digits(HEADROOM * classes * aimed * settings.points / 100)
+    # An attacker that acts from one class alone needs more edits for each node.
+    headroom = HEADROOM if aim.goal.hidden is None else 2 * HEADROOM
+    first = two_digits(headroom * classes * aimed * settings.points / 100)
     return _within(top, fixed, first, settings, refinements)
 
 

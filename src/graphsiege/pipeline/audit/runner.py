@@ -174,7 +174,7 @@ class Audit:
         if self.settings.min_edits and edits < self.settings.min_edits:
             return budgets.rounded_up(self.settings.min_edits)
         wanted = min(budgets.top, budgets.rounded_up(two_digits(STRESS * edits)))
-        near = [budget for budget in tried if budget >= wanted / 2]
+        near = [budget for budget in tried if wanted / 2 <= budget <= 2 * wanted]
         return min(near, key=lambda budget: abs(budget - wanted), default=wanted)
 
     def _try_defense(self, model: Model, results: Results, budget: int) -> None:
@@ -184,11 +184,14 @@ class Audit:
             self._attack(threat, self.plan.campaigns[threat].quick_attackers, budget)
         audited = [self._finding(threat) for threat in threats]
         met = [trial for finding in audited for trial in finding.at(budget) if trial.is_done]
+        best = self._results().recommended
         bench.clean(model, threats[0])
         for trial in sorted(met, key=lambda trial: trial.merit):
             remedy = Remedy.of(bench.trials, model.name, audited, budget)
             threat, name = str(trial.step.threat), str(trial.step.attacker)
-            if remedy is None or remedy.shortcoming or not bench.clean(model, threat).is_done:
+            if remedy is None or remedy.shortcoming or (best and best.worst.merit >= remedy.worst.merit):
+                return
+            if not bench.clean(model, threat).is_done:
                 return
             attacker = bench.job_of(trial).attack.attacker
             changes_rows = attacker.threat.changes_features or attacker.threat.changes_labels
