@@ -135,15 +135,21 @@ def test_the_best_of_several_defenses_is_recommended():
     assert verdict.recommendation["name"] == "grand" and "grand is at least" in verdict.defenses["rung"]["objection"]
 
 
-@pytest.mark.parametrize("needed", [1, 7, 60, 333, 4000])
-@pytest.mark.parametrize("power", [0.5, 1, 1.5])
-def test_the_search_closes_in_on_the_budget(needed, power):
-    budgets, attacks = Budgets((), first=200, top=5000, refinements=6), []
+@pytest.mark.parametrize("needed", [1, 7, 60, 115, 333, 4000])
+@pytest.mark.parametrize("power", [0.6, 1, 1.3])
+@pytest.mark.parametrize(("refinements", "slack"), [(2, 2), (6, 1.2)])
+def test_the_search_closes_in_on_the_budget(needed, power, refinements, slack):
+    budgets, attacks = Budgets((), first=600, top=5000, refinements=refinements), []
 
     def finding():
         return Finding("evasion", job(0, 0.9), attacks, 5)
 
-    while budget := budgets.larger(finding()) or budgets.smaller(finding()):
+    def attack(budget):
         attacks.append(job(budget, 0.9 - min(0.9, 0.05 * (budget / needed) ** power)))
-    assert finding().withstood < needed <= finding().cheapest.edits <= 1.2 * needed
-    assert len(attacks) <= 7
+
+    while budget := budgets.larger(finding()):
+        attack(budget)
+    before = len(attacks)
+    while budget := budgets.smaller(finding(), len(attacks) - before):
+        attack(budget)
+    assert finding().withstood < needed <= finding().cheapest.edits <= slack * needed

@@ -9,6 +9,9 @@ from graphsiege.analysis.audit.finding import Finding
 CLOSE = 0.9
 # A search of its own mostly needs no more than this share of what was cut from a far larger attack.
 FRESH_SHARE = 0.7
+# Only a search that costs the points lowers the answer, so one far below it aims a little high.
+OVERSHOOT = 1.3
+EXTRA_REFINEMENTS = 2
 LEAST_GROWTH, MOST_GROWTH = 2, 10
 # The first edits do the most harm: the loss grows about as this power of the budget.
 RETURNS = 0.75
@@ -42,22 +45,23 @@ class Budgets:
         wanted = most * min(MOST_GROWTH, max(LEAST_GROWTH, growth))
         return self.top if wanted * LEAST_GROWTH > self.top else self.rounded_up(two_digits(wanted))
 
-    def smaller(self, finding: Finding) -> int | None:
-        """The next budget to try between one that fell short and the fewest edits that did not."""
+    def smaller(self, finding: Finding, made: int) -> int | None:
+        """The next budget to try between one that fell short and the fewest edits that did not, after `made` such."""
         cheapest, low = finding.cheapest, finding.withstood
         if cheapest is None or low >= math.floor(CLOSE * cheapest.edits):
             return None
-        high, high_loss = cheapest.edits, finding.loss(cheapest)
-        if low:
-            low_loss = finding.loss(finding.worst(low))
-            guess = low + (high - low) * (finding.points - low_loss) / (high_loss - low_loss)
-            guess = max(guess, min(low / CLOSE, (low + high) / 2))
-        else:
-            guess = high * (finding.points / high_loss) ** (1 / RETURNS)
-            if all(trial.budget > 2 * high for trial in finding.searches):
-                guess = min(guess, FRESH_SHARE * high)
-        budget = self.step * math.floor(min(guess, CLOSE * high) / self.step)
-        budget = max(budget, low + self.step)
+        high = cheapest.edits
+        # An answer that may be twice too high would flatter the model, so it gets further searches.
+        if made >= self.refinements + (EXTRA_REFINEMENTS if high > 2 * low else 0):
+            return None
+        low_loss = finding.loss(finding.worst(low))
+        guess = low + (high - low) * (finding.points - low_loss) / (finding.loss(cheapest) - low_loss)
+        if guess < high / 2:
+            guess *= OVERSHOOT
+        if all(trial.budget > 2 * high for trial in finding.searches):
+            guess = min(guess, FRESH_SHARE * high)
+        guess = max(guess, min(low / CLOSE, (low + high) / 2))
+        budget = max(low + self.step, self.step * math.floor(min(guess, CLOSE * high) / self.step))
         return budget if budget < high else None
 
 

@@ -126,9 +126,10 @@ class Audit:
             # A search that may be the last word must not be a quick one.
             is_first_bound = larger == budgets.first < budgets.top
             self._attack(threat, campaign.quick_attackers if is_first_bound else campaign.attackers, larger)
-        for _ in range(budgets.refinements):
-            if self._can_search(threat) and (smaller := budgets.smaller(self._finding(threat))):
-                self._attack(threat, campaign.attackers, smaller)
+        made = 0
+        while self._can_search(threat) and (smaller := budgets.smaller(self._finding(threat), made)):
+            self._attack(threat, campaign.attackers, smaller)
+            made += 1
 
     def _challenge(self, finding: Finding, threshold: int) -> None:
         """Before a pass: the gate asks whether fewer edits than its threshold are enough."""
