@@ -131,6 +131,12 @@ def test_what_is_reported_is_what_ran(tmp_path):
     assert all(r.changed_settings["attacker.revisions"] == r.config["attacker"]["revisions"] == 2 for r in records)
 
 
+def test_a_pass_under_poisoning_also_tries_a_smaller_budget(tmp_path):
+    arguments = ["attacker=random", "rate=0.05", "audit.min_edits=12", "audit.points=60", "audit.defenses=[]"]
+    assert command(*TINY, *BRIEF, *arguments, f"hydra.sweep.dir={tmp_path}").code == 0
+    assert [record.budget for _, record in load_jobs(tmp_path) if record.attacker == "random"] == [12, 3]
+
+
 def test_a_targeted_audit_compares_the_targets_with_the_targets(tmp_path):
     arguments = ["targets=degree", "targets.min_degree=6", "targets.budget=3", "audit.threats=[evasion]"]
     outcome = command(*TINY, *BRIEF, *arguments, "audit.defenses=[edge_free]", f"hydra.sweep.dir={tmp_path}")

@@ -35,6 +35,8 @@ from graphsiege.store.record import Record
 log = logging.getLogger(__name__)
 # Defenses are compared under this many times the edits that hurt, or under a budget near that which has been run.
 STRESS = 10
+# A model can learn its way around much poison and fall for less, so a pass also needs a budget this much smaller.
+SUBTLER = 4
 
 
 class Audit:
@@ -136,8 +138,12 @@ class Audit:
         campaign = self.plan.campaigns[finding.threat]
         is_narrow = finding.cheapest is not None and finding.cheapest.edits == threshold
         could_differ = is_narrow or campaign.thorough_attackers != campaign.attackers
-        if could_differ and threshold > 1 and campaign.budgets.step == 1:
+        if threshold == 1 or campaign.budgets.step > 1:
+            return
+        if could_differ:
             self._attack(finding.threat, campaign.thorough_attackers, threshold - 1)
+        if THREATS[finding.threat].mode == "poisoning" and threshold >= SUBTLER:
+            self._attack(finding.threat, campaign.attackers, threshold // SUBTLER)
 
     def _attack(self, threat: str, attackers: Attackers, budget: int) -> None:
         """Lets each attacker that has not done so meet the audited model with this budget."""
