@@ -18,7 +18,7 @@ LATER_SETTINGS: Config = {
     "inductive": False,
     "targets": None,
 }
-# Of GNAT and the teachers, which `gnat_plus` no longer has.
+# Settings that only the `gnat_plus` of format version 1 had.
 GONE_FROM_GNAT_PLUS = {"restarts", *ViewSettings.model_fields}
 
 
