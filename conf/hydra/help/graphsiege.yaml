@@ -2,7 +2,7 @@ app_name: graphsiege
 header: ""
 footer: ""
 template: |
-  graphsiege: how badly can a graph neural network be poisoned, and what defends it?
+  graphsiege: how badly can a graph neural network be attacked, and what defends it?
 
   One job:        graphsiege dataset=cora attacker=peega defender=gnat rate=0.1
   A sweep:        graphsiege -m attacker=peega,metattack rate=0.05,0.1
