@@ -17,7 +17,13 @@ class Settings(BaseModel):
     """Subclasses declare their settings as annotated fields, with defaults."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+        # Otherwise pydantic 2.9 warns about `model_seed`.
+        protected_namespaces=(),
     )
 
     def __init__(self, **values: Any) -> None:
