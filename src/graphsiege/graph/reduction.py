@@ -6,17 +6,14 @@ import numpy as np
 import torch
 from scipy.sparse.linalg import eigsh
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import one_hot
 
-from graphsiege.graph.graph import Graph
 from graphsiege.graph.similarity import unit_rows
-from graphsiege.numerics.normalize import inverse_sqrt
 from graphsiege.numerics.randomness import generator
 from graphsiege.numerics.sparse import SparseMatrix
 
 OVERSAMPLING = 10
 POWER_STEPS = 2
-SPECTRAL_HOPS = 4
 
 
 def tf_idf(x: SparseMatrix) -> SparseMatrix:
@@ -46,14 +43,6 @@ def leading_eigenpairs(matrix: SparseMatrix, count: int, which: str = "LM") -> t
     start = np.random.default_rng(0).normal(size=size)
     values, vectors = eigsh(matrix.to_scipy().astype(np.float64), count, which=which, v0=start, tol=1e-7)
     return torch.from_numpy(values).to(matrix.values), torch.from_numpy(vectors).to(matrix.values)
-
-
-def spectral_embedding(graph: Graph, count: int) -> Tensor:
-    """Rows of length 1 from the leading eigenvectors, in which the first ones weigh most."""
-    # Adding the mean degree keeps the eigenvectors off small dangling parts of the graph.
-    scale = inverse_sqrt(graph.degree + graph.degree.float().mean())
-    values, vectors = leading_eigenpairs(graph.adjacency.scaled(scale, scale), min(count, graph.num_nodes - 1), "LA")
-    return normalize(vectors * values.clamp(min=0) ** SPECTRAL_HOPS)
 
 
 def k_means(points: Tensor, count: int, seed: int = 0) -> Tensor:
