@@ -79,6 +79,13 @@ def npz(folder):
 
 
 def csv(folder):
+    # The reader imports these at their first use, and so does Arrow with pandas if that is installed.
+    import clevercsv  # noqa: F401
+    import ftfy  # noqa: F401
+    import pyarrow
+
+    pyarrow.array([""])
+
     from graphsiege.data.tables.source import Tables
 
     return Tables(edges=folder / "edges.csv", nodes=folder / "nodes.csv").load

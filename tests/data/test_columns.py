@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from graphsiege.data.names import find_columns
+from graphsiege.data.tables import numbers
 from graphsiege.data.tables.source import Tables
 from graphsiege.errors import InputError
 from graphsiege.graph.encoding import Encoding
@@ -158,6 +159,13 @@ def test_missing_numbers_are_filled_marked_and_counted(tables, mark):
     assert torch.equal(dataset.graph.x.dense[:, [3, 5]], torch.tensor(wanted))
     assert dataset.graph.binary_columns[0] and dataset.fixed_features == (1, 2, 4, 5)
     assert f"36 missing, filled with {median:g}" in " ".join(dataset.notes)
+
+
+@pytest.mark.parametrize(("late", "wanted"), [("2.5", 2.5), ('"2,5"', 2.5), ("1e3", 1000), ("inf", 1), (" 7 ", 7)])
+def test_a_late_cell_decides_how_a_column_is_read(tables, monkeypatch, late, wanted):
+    monkeypatch.setattr(numbers, "_FIRST_CELLS", 4)
+    dataset = tables(amount=[0, 1, 3] * 19 + [1, 1, late]).load()
+    assert dataset.graph.x.dense[ROWS.index(SIZE - 1), 3] == wanted
 
 
 def test_gaps_in_words_and_empty_columns(tables):

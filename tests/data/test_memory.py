@@ -151,6 +151,19 @@ def test_what_is_not_node_classification_is_refused(data, message):
         as_dataset(data)
 
 
+def test_a_gap_in_a_list_of_words_is_no_class(small):
+    words = [["fraud", "ok", float("nan")][node % 3] for node in range(150)]
+    dataset = as_dataset((small.graph.adjacency.to_scipy(), None, words))
+    assert dataset.class_names == ["fraud", "ok"] and dataset.labels.tolist() == [0, 1, -1] * 50
+    with pytest.raises(InputError, match="mix words and numbers"):
+        as_dataset((small.graph.adjacency.to_scipy(), None, [1, *words[1:]]))
+
+
+def test_a_target_that_is_no_data_set_is_named():
+    with pytest.raises(InputError, match=r"could not load torch_geometric\.utils\.degree"):
+        PygDataset(target="torch_geometric.utils.degree").load()
+
+
 def test_a_mistyped_class_is_named():
     with pytest.raises(InputError, match="names no class"):
         PygDataset(target="torch_geometric.datasets.Planetiod").load()

@@ -167,3 +167,9 @@ def test_generated_graph_is_seeded_and_of_the_asked_size():
     assert dataset.generated and dataset.graph.num_edges == 1200 and dataset.graph.binary_columns.all()
     assert dataset.identity == generated(num_nodes=400, mean_degree=6).identity
     assert dataset.identity != generated(num_nodes=400, mean_degree=6, seed=1).identity
+
+
+def test_an_edge_lists_weights_reach_the_users_model(tmp_path):
+    edge_index, weights = np.array([[0, 1, 1, 2], [1, 0, 2, 1]]), [2.0, 2.0, 0.5, 0.5]
+    np.savez(tmp_path / "own.npz", edge_index=edge_index, edge_weight=weights, y=np.arange(40) % 2)
+    assert Npz(path=tmp_path / "own.npz").load().graph.edge_list.weights.tolist() == weights

@@ -151,6 +151,17 @@ def test_a_table_past_the_limit_is_refused(read, monkeypatch):
         read()
 
 
+def test_a_quotation_mark_that_is_never_closed_in_a_long_table(read):
+    with pytest.raises(InputError, match="row 2: a quotation mark is opened and never closed"):
+        read(edges=EDGES.replace(",2", ',"2') + "007,NA,1\n" * 300_000)
+
+
+def test_a_mistyped_first_id_is_no_header(read, tmp_path):
+    (tmp_path / "ids.txt").write_text("acct-9\n007\n")
+    with pytest.raises(InputError, match="row 1, column 1: the ID 'acct-9'"):
+        find_nodes(read(), tmp_path / "ids.txt")
+
+
 def test_names_in_lists_and_files(read, tmp_path):
     dataset = read()
     for text in ("NA\n007\n", "id\nNA\n\n007\n"):

@@ -1,5 +1,6 @@
 """Edges, features and labels, from whatever array type holds them: NumPy, SciPy or PyTorch, dense or sparse."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,12 @@ def to_numpy(array: Any) -> np.ndarray:
         dense = array.detach().cpu().to_dense()
         # NumPy has no bfloat16.
         return (dense.float() if dense.dtype == torch.bfloat16 else dense).numpy()
-    return array.toarray() if sp.issparse(array) else np.asarray(array)
+    if sp.issparse(array):
+        return array.toarray()
+    converted = np.asarray(array)
+    # NumPy would turn a NaN in a list of words into the word "nan".
+    is_list_of_words = converted.dtype.kind == "U" and not isinstance(array, np.ndarray)
+    return np.array(array, dtype=object) if is_list_of_words else converted
 
 
 def to_coo(matrix: Any, what: str) -> sp.coo_array:
@@ -33,7 +39,13 @@ def to_coo(matrix: Any, what: str) -> sp.coo_array:
         raise InputError(f"{what} must be a matrix of numbers, not {array.dtype} of shape {array.shape}")
     if array.dtype == np.float16:
         array = array.astype(np.float32)
-    return sp.coo_array(array.reshape(-1, 1) if array.ndim == 1 else array)
+    if array.ndim == 1:
+        array = array.reshape(-1, 1)
+    if sp.issparse(array):
+        return sp.coo_array(array)
+    # Several times as fast as SciPy's own conversion, which looks for nonzero numbers and not for true flags.
+    places = np.unravel_index(np.flatnonzero(array != 0), array.shape)
+    return sp.coo_array((array[places], places), shape=array.shape)
 
 
 def feature_matrix(features: Any) -> SparseMatrix | None:
@@ -56,14 +68,20 @@ def adjacency_edges(adjacency: Any) -> tuple[EdgeList, int]:
     return EdgeList(index, None if (weights == 1).all() else weights), entries.shape[0]
 
 
-def listed_edges(ends: Any, name: str, *, in_rows: bool = False) -> EdgeList:
+def listed_edges(ends: Any, name: str, weights: Any = None, *, in_rows: bool = False) -> EdgeList:
     """From node numbers shaped [2, edges] or [edges, 2]. `in_rows` settles the case of two edges."""
     array = to_numpy(ends)
     if array.ndim != 2 or 2 not in array.shape or not is_whole(array):
         raise InputError(f"`{name}` must hold node numbers, shaped [2, edges] or [edges, 2], and is {array.shape}")
     if array.shape[1] == 2 and (in_rows or array.shape[0] != 2):
         array = array.T
-    return EdgeList(torch.from_numpy(np.array(array, dtype=np.int64, order="C")))
+    index = torch.from_numpy(np.array(array, dtype=np.int64, order="C"))
+    if weights is None:
+        return EdgeList(index)
+    weights = to_numpy(weights).ravel()
+    if len(weights) != index.shape[1] or weights.dtype.kind not in "biuf" or not np.isfinite(weights).all():
+        raise InputError(f"`edge_weight` must hold one finite number for each of the {index.shape[1]} edges")
+    return EdgeList(index, torch.from_numpy(weights.astype(np.float32)))
 
 
 def is_whole(array: np.ndarray) -> bool:
@@ -86,6 +104,8 @@ def class_labels(labels: Any, num_nodes: int) -> tuple[Tensor, list[str] | None]
     if array.dtype.kind in "OU":
         cells = array.tolist()
         if words := sorted({cell for cell in cells if isinstance(cell, str) and cell}):
+            if strays := [cell for cell in cells if isinstance(cell, Real) and cell >= 0]:
+                raise InputError(f"the labels mix words and numbers, such as '{words[0]}' and {strays[0]}")
             numbers = {word: number for number, word in enumerate(words)}
             return torch.tensor([numbers.get(cell, UNLABELLED) for cell in cells], device="cpu"), words
         array = np.array([UNLABELLED if cell in (None, "") else cell for cell in cells])

@@ -26,38 +26,44 @@ def homophily(graph: Graph, labels: Tensor) -> float | None:
 
 
 def graph_from_file(
-    edges: EdgeList, num_nodes: int, x: SparseMatrix | None, *, directed: bool, weighted: bool = False
+    edges: EdgeList, num_nodes: int, x: SparseMatrix | None, *, directed: bool, keep_weights: bool = False
 ) -> Graph:
-    """A file may list an undirected edge once. Only if it lists both directions is it what a model was given."""
-    given = edges if directed or edges.is_symmetric else None
-    if given is None and weighted and edges.weights is not None:
-        given = edges.both_ways()
+    """The graph, with the edges as listed if a user's model would notice the difference.
+
+    A file may list an undirected edge once. Only if it lists both directions is it what a model was given.
+    """
     graph = Graph.build(edges.index.T, num_nodes, x, directed=directed)
-    says_more = given is not None and (
-        directed or given.weights is not None or given.index.shape[1] > 2 * graph.num_edges
-    )
-    return replace(graph, given=given) if says_more else graph
+    if directed:
+        return replace(graph, given=edges)
+    if edges.num_links == 2 * graph.num_edges:
+        has_extras = edges.weights is not None or edges.index.shape[1] > edges.num_links
+        return replace(graph, given=edges) if has_extras else graph
+    return replace(graph, given=edges.both_ways()) if keep_weights and edges.weights is not None else graph
+
+
+def with_groups_fixed(reading: Reading) -> Reading:
+    """No attacker may flip a single feature of a one-hot group."""
+    fixed = {column for group in one_hot_groups(reading.graph) for column in group}
+    fixed.update(reading.details.get("fixed_features", ()))
+    return replace(reading, details=reading.details | {"fixed_features": tuple(sorted(fixed))})
 
 
 def checked(reading: Reading, edges: EdgeList, notes: Sequence[str] = ()) -> Reading:
-    """Adds the account, and fixes the features that only make sense together. `notes` are the reader's own."""
+    """With the account, and with its groups fixed. `notes` are the reader's own."""
     graph = reading.graph
     if not graph.num_edges:
         raise InputError("no edge joins two different nodes")
-    fixed = {column for group in one_hot_groups(graph) for column in group}
-    fixed.update(reading.details.get("fixed_features", ()))
+    reading = with_groups_fixed(reading)
     account = [*_about_edges(edges, graph), *notes]
-    if fixed and not graph.has_identity_features:
+    if (fixed := reading.details["fixed_features"]) and not graph.has_identity_features:
         account.append(f"No attacker flips the {len(fixed):,} features of one-hot groups and marks for missing values.")
-    account += _about_labels(reading)
-    return replace(reading, notes=tuple(account), details=reading.details | {"fixed_features": tuple(sorted(fixed))})
+    return replace(reading, notes=(*account, *_about_labels(reading)))
 
 
 def _about_edges(edges: EdgeList, graph: Graph) -> list[str]:
-    rows = edges.index.shape[1]
-    links = edges.index[:, edges.index[0] != edges.index[1]]
-    distinct = len(torch.unique(links[0] * graph.num_nodes + links[1]))
-    extras = f"{links.shape[1] - distinct:,} duplicates and {rows - links.shape[1]:,} self-loops"
+    rows, distinct = edges.index.shape[1], edges.num_links
+    loops = int((edges.index[0] == edges.index[1]).sum())
+    extras = f"{rows - loops - distinct:,} duplicates and {loops:,} self-loops"
     kind = "directed" if graph.directed else "undirected"
     notes = [f"Read {graph.num_nodes:,} nodes, and {graph.num_edges:,} {kind} edges from {rows:,} rows."]
     if graph.given is None:

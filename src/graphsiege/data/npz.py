@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 
 from graphsiege.data.arrays import adjacency_edges, class_labels, feature_matrix, listed_edges
-from graphsiege.data.check import checked, graph_from_file
+from graphsiege.data.check import checked, graph_from_file, with_groups_fixed
 from graphsiege.data.downloads import fetch
 from graphsiege.data.given_splits import Parts, find_parts
 from graphsiege.data.preparation import largest_component_of, prepare
@@ -18,7 +18,7 @@ from graphsiege.data.reading import Reading
 from graphsiege.data.source import Source
 from graphsiege.errors import InputError
 from graphsiege.graph.edge_list import EdgeList
-from graphsiege.graph.graph import Graph
+from graphsiege.graph.graph import Graph, check_graph
 from graphsiege.numerics.archive import open_npz
 from graphsiege.numerics.sparse import SparseMatrix
 
@@ -37,7 +37,9 @@ class Stored:
 
     def largest_component(self) -> "Stored":
         """In the original order of its nodes."""
-        kept = largest_component_of(Graph.build(self.edges.index.T, len(self.labels)))
+        kept = largest_component_of(self.edges, len(self.labels))
+        if len(kept) == len(self.labels):
+            return self
         numbers = np.full(len(self.labels), -1)
         numbers[kept] = np.arange(len(kept))
         parts = self.parts and Parts(*(part if part is None else np.intersect1d(part, kept) for part in self.parts))
@@ -68,14 +70,15 @@ def read_npz(path: Path, split_index: int = 0) -> Stored:
             raise InputError(f"it needs `labels`, and `edges` or the CSR parts `adj_*`; it holds {', '.join(arrays)}")
         labels = arrays[label_name]
         if edge_name and not is_csr:
-            edges, size = listed_edges(arrays[edge_name], edge_name, in_rows=edge_name == "edges"), len(labels)
+            edges = listed_edges(arrays[edge_name], edge_name, arrays.get("edge_weight"), in_rows=edge_name == "edges")
+            size = len(labels)
         else:
             edges, size = adjacency_edges(_csr(arrays, "adj"))
         feature_name = _first(arrays, FEATURE_NAMES)
         x = feature_matrix(_csr(arrays, "attr") if "attr_data" in arrays else feature_name and arrays[feature_name])
         # Checked here, so that an error names the file and the rows as they are in it.
         class_labels(labels, size)
-        Graph.build(edges.index.T, size, x)
+        check_graph(edges.index.T, size, x)
         return Stored(edges, x, labels, find_parts(arrays, size, split_index), is_csr)
 
 
@@ -117,9 +120,8 @@ class PublicNpz(Source):
 
     def read(self, data_dir: Path) -> Reading:
         stored = read_npz(fetch(self.file, data_dir)).largest_component()
-        return prepare(
-            Graph.build(stored.edges.index.T, len(stored.labels), stored.x, directed=self.directed), stored.labels
-        )
+        graph = Graph.build(stored.edges.index.T, len(stored.labels), stored.x, directed=self.directed)
+        return prepare(graph, stored.labels)
 
 
 class Heterophilous(Source):
@@ -134,4 +136,4 @@ class Heterophilous(Source):
             raise InputError(f"{self.file} is published without direction; unset dataset.directed")
         stored = read_npz(fetch(file, data_dir), self.own_split_index)
         graph = Graph.build(stored.edges.index.T, len(stored.labels), stored.x, directed=self.directed)
-        return replace(checked(prepare(graph, stored.labels, stored.parts), stored.edges), notes=())
+        return with_groups_fixed(prepare(graph, stored.labels, stored.parts))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from scipy.sparse.csgraph import connected_components
 
@@ -10,6 +11,7 @@ from graphsiege.data.arrays import adjacency_edges, class_labels
 from graphsiege.data.given_splits import Parts
 from graphsiege.data.reading import Reading
 from graphsiege.graph.dataset import UNLABELLED
+from graphsiege.graph.edge_list import EdgeList
 from graphsiege.graph.graph import Graph
 
 
@@ -19,9 +21,11 @@ def adjacency_pairs(adjacency: Any) -> tuple[torch.Tensor, int]:
     return edges.index.T, num_nodes
 
 
-def largest_component_of(graph: Graph) -> np.ndarray:
+def largest_component_of(edges: EdgeList, num_nodes: int) -> np.ndarray:
     """Its nodes, ascending."""
-    _, component = connected_components(graph.adjacency.to_scipy(), directed=False)
+    ends = tuple(edges.index.numpy())
+    adjacency = sp.csr_array((np.ones(len(ends[0])), ends), shape=(num_nodes, num_nodes))
+    _, component = connected_components(adjacency, directed=False)
     return np.flatnonzero(component == np.bincount(component).argmax())
 
 

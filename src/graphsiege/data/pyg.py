@@ -1,5 +1,6 @@
 """The `pyg` data set."""
 
+import inspect
 import pkgutil
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,13 @@ class PygDataset(Source):
             kind = pkgutil.resolve_name(self.target)
         except (ImportError, AttributeError, ValueError):
             raise InputError(f"dataset.target={self.target} names no class that can be imported") from None
-        root = self.root or str(data_dir / kind.__name__.lower())
+        root = self.root or str(data_dir / self.target.rpartition(".")[2].lower())
         arguments = ({"name": self.name} if self.name else {}) | self.arguments
-        # Some of PyG's small graphs are built in and take no folder.
-        arguments |= {"root": root} if "root" in kind.__init__.__code__.co_varnames else {}
         try:
+            # Some of PyG's small graphs are built in and take no folder.
+            if "root" in inspect.signature(kind).parameters:
+                arguments["root"] = root
             graphs = kind(**arguments)
         except Exception as error:
-            raise InputError(f"PyG could not load {kind.__name__} in {root}: {error}".splitlines()[0]) from None
+            raise InputError(f"PyG could not load {self.target} in {root}: {error}".splitlines()[0]) from None
         return pyg_data.unpack(graphs).reading(directed=self.directed, split_index=self.own_split_index)

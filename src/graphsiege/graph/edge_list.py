@@ -30,8 +30,14 @@ class EdgeList:
         return contains(self._keys, sources * KEY_WIDTH + targets)
 
     @cached_property
+    def num_links(self) -> int:
+        """Without repeats and self-loops, and with each direction counted."""
+        sources, targets = self.index
+        return len(self._keys) - len(sources[sources == targets].unique())
+
+    @cached_property
     def is_symmetric(self) -> bool:
-        return bool(self.has(self.index[1], self.index[0]).all())
+        return torch.equal(self._keys, (self.index[1] * KEY_WIDTH + self.index[0]).unique())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -66,6 +72,10 @@ class EdgeList:
         index = numbers[self.index]
         kept = (index >= 0).all(0)
         return EdgeList(index[:, kept], None if self.weights is None else self.weights[kept])
+
+    def cloned(self) -> EdgeList:
+        """For code that may write into it."""
+        return EdgeList(self.index.clone(), None if self.weights is None else self.weights.clone())
 
     def to(self, device: torch.device | str) -> EdgeList:
         return EdgeList(self.index.to(device), None if self.weights is None else self.weights.to(device))

@@ -42,6 +42,19 @@ def simple_adjacency(pairs: Tensor, num_nodes: int, *, directed: bool = False) -
     return _ones_at(_entry_keys(pairs, num_nodes, directed), num_nodes)
 
 
+def check_graph(pairs: Tensor, num_nodes: int, x: SparseMatrix | None) -> None:
+    outside = (pairs < 0) | (pairs >= num_nodes)
+    if outside.any():
+        raise InputError(f"an edge names node {int(pairs[outside][0])}, but there are {num_nodes} nodes")
+    if x is None:
+        return
+    if x.shape[0] != num_nodes:
+        raise InputError(f"there are {num_nodes} nodes but {x.shape[0]} rows of features")
+    if len(bad := (~x.values.isfinite()).nonzero()):
+        row, column, value = (part[bad[0]].item() for part in (x.row, x.col, x.values))
+        raise InputError(f"the feature in row {row}, column {column} is {value}; features must be finite")
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """An immutable, simple graph with node features and no labels. Make one with `build`."""
@@ -65,16 +78,9 @@ class Graph:
         given: EdgeList | None = None,
     ) -> Graph:
         """Validate and canonicalise node pairs [k, 2]. Without features, each node gets its own."""
-        outside = (pairs < 0) | (pairs >= num_nodes)
-        if outside.any():
-            raise InputError(f"an edge names node {int(pairs[outside][0])}, but there are {num_nodes} nodes")
+        check_graph(pairs, num_nodes, x)
         if x is None:
             x = SparseMatrix.identity(num_nodes, pairs.device)
-        if x.shape[0] != num_nodes:
-            raise InputError(f"there are {num_nodes} nodes but {x.shape[0]} rows of features")
-        if len(bad := (~x.values.isfinite()).nonzero()):
-            row, column, value = (part[bad[0]].item() for part in (x.row, x.col, x.values))
-            raise InputError(f"the feature in row {row}, column {column} is {value}; features must be finite")
         adjacency = simple_adjacency(pairs, num_nodes, directed=directed)
         return cls(adjacency.with_values(adjacency.values.to(x.values.dtype)), x, directed, given)
 

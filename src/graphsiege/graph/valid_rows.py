@@ -12,14 +12,17 @@ from graphsiege.graph.graph import Graph
 
 def one_hot_groups(graph: Graph) -> list[range]:
     """Every run of adjacent binary columns in which each node has exactly one 1."""
-    size, by_column = graph.num_nodes, graph.x.T
-    starts, rows = by_column.pattern.crow.cpu().numpy(), by_column.col.cpu().numpy()
+    size, binary = graph.num_nodes, graph.binary_columns.cpu().numpy()
+    if not binary.any():
+        return []
+    by_column = graph.x.to_scipy().tocsc()
+    starts, rows = by_column.indptr.astype(np.int64), by_column.indices
+    # A group has as many entries as there are nodes.
     ends = np.searchsorted(starts, starts + size).clip(max=graph.num_features)
     groups = []
     for first in np.flatnonzero(starts[ends] == starts + size):
-        group = range(first, ends[first])
-        if graph.binary_columns[group].all() and np.bincount(rows[starts[first] : starts[first] + size]).max() == 1:
-            groups.append(group)
+        if binary[first : ends[first]].all() and np.bincount(rows[starts[first] : starts[first] + size]).max() == 1:
+            groups.append(range(first, ends[first]))
     return groups
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphsiege.data.memory import matrices, networkx_graph, pyg_data
-from graphsiege.data.memory.contents import Changes
+from graphsiege.data.memory.contents import Difference
 from graphsiege.data.source import SCALING_RULES, Scale, Source
 from graphsiege.errors import InputError
 from graphsiege.graph.dataset import Dataset
@@ -55,7 +55,7 @@ def with_changes(data: Data, changed: Dataset) -> Data:
     result: Any = changed
     if not isinstance(data, Dataset | Source):
         kind = _kind_of(data)
-        result = kind.repack(data, Changes(kind.unpack(data), changed))
+        result = kind.repack(data, Difference(kind.unpack(data), changed))
     return result
 
 

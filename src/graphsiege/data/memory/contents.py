@@ -47,7 +47,7 @@ class Contents:
         return checked(Reading(self.graph(directed=directed), labels, parts, details=details), self.edges)
 
 
-class Changes:
+class Difference:
     """The difference between an object's contents and a changed data set, applied to arrays of the user's types."""
 
     def __init__(self, contents: Contents, changed: Dataset) -> None:

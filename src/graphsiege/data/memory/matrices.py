@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from torch import Tensor
 
 from graphsiege.data.arrays import adjacency_edges
-from graphsiege.data.memory.contents import Changes, Contents
+from graphsiege.data.memory.contents import Contents, Difference
 from graphsiege.errors import InputError
 
 PART_NAMES = ("idx_train", "idx_val", "idx_test")
@@ -21,7 +21,7 @@ def unpack(data: Sequence[Any]) -> Contents:
     return Contents(edges, num_nodes, data[1], data[2] if len(data) > 2 else None, parts)
 
 
-def repack(data: Sequence[Any], changes: Changes) -> Sequence[Any]:
+def repack(data: Sequence[Any], changes: Difference) -> Sequence[Any]:
     features = changes.features()
     if data[1] is None and features is not None and not isinstance(data[0], Tensor):
         features = sp.csr_matrix(features.numpy())

@@ -8,7 +8,7 @@ import torch
 
 from graphsiege.data.arrays import to_numpy
 from graphsiege.data.given_splits import PART_WORDS, Parts, part_names
-from graphsiege.data.memory.contents import Changes, Contents
+from graphsiege.data.memory.contents import Contents, Difference
 from graphsiege.errors import InputError
 from graphsiege.graph.edge_list import EdgeList
 
@@ -70,7 +70,7 @@ def unpack(graph: Any) -> Contents:
     return Contents(_edges(graph), len(graph), features, labels, masks, [str(node) for node in graph])
 
 
-def repack(graph: Any, changes: Changes) -> Any:
+def repack(graph: Any, changes: Difference) -> Any:
     changed, attributes, contents = graph.copy(), _attributes(graph), changes.contents
     nodes = [*graph, *_unused_names(graph, changes.new_nodes)]
     changed.add_nodes_from(nodes[len(graph) :], **dict.fromkeys(part_names(attributes), False))

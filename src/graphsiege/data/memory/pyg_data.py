@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphsiege.data.arrays import adjacency_edges, listed_edges, to_numpy
+from graphsiege.data.arrays import adjacency_edges, listed_edges
 from graphsiege.data.given_splits import part_names
-from graphsiege.data.memory.contents import Changes, Contents
+from graphsiege.data.memory.contents import Contents, Difference
 from graphsiege.errors import InputError
 from graphsiege.graph.edge_list import EdgeList
 
@@ -45,8 +45,7 @@ def unpack(given: Any) -> Contents:
         edges, num_nodes = adjacency_edges(data[name])
         edges = EdgeList(edges.index.flip(0), edges.weights) if name == "adj_t" else edges
     else:
-        index = listed_edges(data.edge_index, "edge_index").index
-        edges = EdgeList(index, _weights(data, index.shape[1]))
+        edges = listed_edges(data.edge_index, "edge_index", getattr(data, "edge_weight", None))
         # Without features PyG guesses from the edges, and so misses isolated nodes at the end.
         num_nodes = len(y) if x is None and y is not None and "num_nodes" not in data else data.num_nodes
     arrays = data.to_dict() if hasattr(data, "to_dict") else vars(data)
@@ -57,16 +56,7 @@ def unpack(given: Any) -> Contents:
     return Contents(edges, num_nodes, x, y, arrays)
 
 
-def _weights(data: Any, count: int) -> Tensor | None:
-    if getattr(data, "edge_weight", None) is None:
-        return None
-    weights = to_numpy(data.edge_weight).astype(np.float32).ravel()
-    if len(weights) != count or not np.isfinite(weights).all():
-        raise InputError(f"`edge_weight` must hold one finite number for each of the {count} edges")
-    return torch.from_numpy(weights)
-
-
-def repack(given: Any, changes: Changes) -> Any:
+def repack(given: Any, changes: Difference) -> Any:
     data = _only_graph(given)
     changed = copy.copy(data)
     parts = part_names(data.keys())
@@ -94,7 +84,7 @@ def repack(given: Any, changes: Changes) -> Any:
     return _in_collection(given, changed) if _is_collection(given) else changed
 
 
-def _for_changed_edges(values: Any, changes: Changes) -> Any:
+def _for_changed_edges(values: Any, changes: Difference) -> Any:
     count = changes.added.shape[1]
     if not isinstance(values, Tensor):
         kept = [value for value, stays in zip(values, changes.kept.tolist(), strict=True) if stays]

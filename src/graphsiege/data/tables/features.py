@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from graphsiege.data.arrays import is_whole
 from graphsiege.data.tables.numbers import NumberReader
 from graphsiege.data.tables.sheet import Sheet
 from graphsiege.data.tables.text import LetterCase, categories, positions
@@ -38,7 +39,7 @@ class Features:
                 entries.append((np.ones(len(rows)), rows, first + values[rows].astype(np.int64)))
             else:
                 filled = np.where(missing, column.fill, values) if missing.any() else values
-                rows = np.flatnonzero(filled)
+                rows = np.flatnonzero(filled != 0)
                 entries.append((filled[rows].astype(np.float64), rows, np.full(len(rows), first)))
             if column.marked:
                 rows = np.flatnonzero(missing)
@@ -92,12 +93,13 @@ def _outcome(column: Column, values: np.ndarray) -> str:
 
 
 def _numeric_column(name: str, values: np.ndarray, words: tuple[str, ...]) -> Column:
-    present = values[~np.isnan(values)]
-    marked = len(present) < len(values)
+    missing = np.isnan(values)
+    marked = bool(missing.any())
+    present = values[~missing] if marked else values
     if ((present == 0) | (present == 1)).all():
         return Column(name, "binary", words, marked=marked)
     median = float(np.quantile(present, 0.5, method="lower"))
-    return Column(name, "number" if (present % 1).any() else "whole", fill=median, marked=marked)
+    return Column(name, "whole" if is_whole(present) else "number", fill=median, marked=marked)
 
 
 def fit_features(

@@ -20,8 +20,10 @@ from graphsiege.errors import InputError
 MAX_BYTES = 2_000_000_000
 HEAD_ROWS = 50
 # The delimiter is detected on the last lines of a file's beginning, which are past any titles.
-SNIFFED_CHARACTERS = 2**14
+SNIFFED_CHARACTERS = 2**12
 SNIFFED_LINES = 20
+# Arrow parses a block at a time. It is quickest with blocks that fit the processor's cache but hold many rows.
+SMALLEST_BLOCK, LARGEST_BLOCK, BLOCK_PER_COLUMN = 2**20, 2**26, 2**11
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FIRST_LINES = re.compile(rf"(?:[^\r\n]*(?:\r\n?|\n)?){{{10 * HEAD_ROWS}}}")
 # How pandas stores a row index that has no name.
@@ -73,7 +75,8 @@ def _parquet(path: Path) -> Sheet:
     names, columns = [], []
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         column = chunks.combine_chunks()
-        lengths = pc.list_value_length(column).drop_null().unique() if "list<" in str(column.type)[:16] else []
+        is_list = isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+        lengths = pc.list_value_length(column).drop_null().unique() if is_list else []
         if len(lengths) == 1:
             places = range(lengths[0].as_py())
             names += [f"{name}[{place}]" for place in places]
@@ -149,14 +152,16 @@ def _body(path: Path, text: str, delimiter: str, width: int, rows_above: int) ->
         ragged[row.number - 1] = row.text
         return "skip"
 
-    names = [str(index) for index in range(width)]
+    names, has_odd_quote = [str(index) for index in range(width)], text.count('"') % 2 == 1
+    # A quotation mark that is never closed makes one cell of the rest, and a cell must fit a block.
+    block = LARGEST_BLOCK if has_odd_quote else min(LARGEST_BLOCK, max(SMALLEST_BLOCK, BLOCK_PER_COLUMN * width))
     table = pyarrow.csv.read_csv(
         pa.BufferReader((text or "\n").encode()),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     if ragged:
         rows = []
@@ -168,7 +173,7 @@ def _body(path: Path, text: str, delimiter: str, width: int, rows_above: int) ->
         regular = np.delete(np.arange(len(table) + len(ragged)), list(ragged))
         mended = pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names=names)
         table = pa.concat_tables([table, mended]).take(np.argsort(np.concatenate([regular, list(ragged)])))
-    if text.count('"') % 2 and any("\n" in column[-1].as_py() for column in table.columns):
+    if has_odd_quote and any("\n" in column[-1].as_py() for column in table.columns):
         raise InputError(f"{path}, row {rows_above + len(table)}: a quotation mark is opened and never closed")
     blank = np.arange(len(table))
     for column in table.columns:

@@ -15,19 +15,24 @@ MOST_ROWS = 50_000
 def leaking_columns(features: Features, labels: np.ndarray) -> list[str]:
     rows = np.flatnonzero(labels >= 0)
     rows = rows[:: len(rows) // MOST_ROWS + 1]
+    known, class_sizes = labels[rows], np.bincount(labels[rows])
     columns = zip(features.encoding.columns, features.values, strict=True)
-    return [column.name for column, values in columns if _leaks(values[rows].astype(np.float32), labels[rows])]
+    return [column.name for column, values in columns if _leaks(values[rows], known, class_sizes)]
 
 
-def _leaks(values: np.ndarray, labels: np.ndarray) -> bool:
-    distinct = np.unique(values)
-    if len(distinct) * FEWEST_NODES > len(values):
+def _leaks(values: np.ndarray, labels: np.ndarray, class_sizes: np.ndarray) -> bool:
+    # Most cells of a wide table are zero, so those are counted by what the others leave.
+    nonzero = np.flatnonzero(values != 0)
+    others, distinct = values[nonzero], np.unique(values[nonzero])
+    num_values = len(distinct) + int(len(others) < len(values))
+    if num_values * FEWEST_NODES > len(values):
         # Of a measurement, only whether it is zero or missing can be a copy.
-        values = np.abs(np.sign(values))
-        distinct = np.unique(values)
-    codes = np.searchsorted(distinct, values)
-    num_classes = labels.max() + 1
-    counts = np.bincount(codes * num_classes + labels, minlength=len(distinct) * num_classes).reshape(-1, num_classes)
+        others = np.abs(np.sign(others))
+        distinct = np.unique(others)
+    shape = (len(distinct), len(class_sizes))
+    cells = np.searchsorted(distinct, others) * shape[1] + labels[nonzero]
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    counts, distinct = np.vstack([counts, class_sizes - counts.sum(0)]), np.append(distinct, 0)
     return _marks_a_class(counts) or _tells_every_class(counts[~np.isnan(distinct)])
 
 

@@ -14,6 +14,7 @@ _WRITTEN = {
 # Currency signs, a percent sign, and the spaces and apostrophes that group digits.
 _ORNAMENTS = r"[\p{Sc}%\p{Zs}'’]"
 _MOST_SPELLINGS = 30
+_FIRST_CELLS = 64
 _TRUE = {"1", "true", "yes", "t", "y", "on"}
 # A single letter counts only beside its own partner: T and N may be tumour and normal.
 _TRUTH_WORDS = (
@@ -21,6 +22,24 @@ _TRUTH_WORDS = (
     {"y", "n", "yes", "no"},
     {"t", "f", "true", "false"},
 )
+
+
+def _plain_readings(text: pa.Array) -> dict[str, np.ndarray]:
+    """Of numbers as programs write them, which Arrow parses many times as fast. Empty if there is any doubt."""
+    first = text[:_FIRST_CELLS]
+    try:
+        # Arrow is slow to refuse a whole column of words.
+        first.cast(pa.float64())
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return {}
+    if not pc.all(pc.is_finite(numbers)).as_py():
+        return {}
+    values, characters = np.asarray(numbers), text.buffers()[2]
+    if b"." not in characters.to_pybytes():
+        return dict.fromkeys(_WRITTEN, values)
+    may_be_thousands = pc.all(pc.match_substring_regex(first, _WRITTEN[","]), min_count=0).as_py()
+    return {} if may_be_thousands else {".": values}
 
 
 def _bare(text: pa.Array) -> pa.Array:
@@ -53,12 +72,16 @@ class NumberReader:
         if pa.types.is_integer(raw.type) or pa.types.is_floating(raw.type):
             values = np.asarray(raw.cast(pa.float64(), safe=False).fill_null(np.nan))
             return dict.fromkeys(_WRITTEN, np.where(np.isfinite(values), values, np.nan))
+        if pa.types.is_string(raw.type) and (readings := _plain_readings(raw)):
+            return readings
         encoded = sheet.text(column).dictionary_encode()
         distinct, rows = encoded.dictionary, np.asarray(encoded.indices)
         if len(distinct) <= _MOST_SPELLINGS and (truth := self._truth(column, distinct.to_pylist())) is not None:
             return dict.fromkeys(_WRITTEN, truth[rows])
-        present = ~np.asarray(pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING)))[rows]
-        bare = _bare(distinct)
+        missing = pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING))
+        if readings := _plain_readings(pc.if_else(missing, None, distinct)):
+            return {decimal: values[rows] for decimal, values in readings.items()}
+        present, bare = ~np.asarray(missing)[rows], _bare(distinct)
         readings = {decimal: _parsed(bare, decimal)[rows] for decimal in _WRITTEN}
         unread = {decimal: present & ~np.isfinite(values) for decimal, values in readings.items()}
         fewest = min(unread.values(), key=np.count_nonzero)

@@ -77,9 +77,16 @@ def _locate(ids: pa.Array, count: int, wanted: list[str], header: bool | None, h
     # Of several rows that could be the header the first is taken, so that no row of data is dropped unseen.
     fitting = [row for row in above if len(head[row]) == len(head[index]) and not head[row][0].startswith(("#", "%"))]
     first = fitting[0] if fitting else index
-    is_number = plain_integer(head[first][0]).isdigit() and not _counts_up(head[first])
-    has_header = bool(fitting) and not is_number if header is None else header
+    has_header = bool(fitting) and not _looks_like_data(head[first]) if header is None else header
     return (first, first + 1) if has_header else (None, first)
+
+
+def _looks_like_data(row: list[str]) -> bool:
+    """A mistyped ID in the first row must be an error, and not pass for a header."""
+    if _counts_up(row):
+        return False
+    # An edge list may well have the header node1,node2, but a single column is rarely numbered.
+    return any(map(str.isdigit, row[0])) if len(row) == 1 else plain_integer(row[0]).isdigit()
 
 
 def _counts_up(cells: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """The `csv` data set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +28,7 @@ from graphsiege.graph.edge_list import EdgeList
 from graphsiege.graph.encoding import Column, Encoding, NodeTable
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.progress import progress
 
 DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 TOTALS = ("total", "totals", "grand total", "sum")
@@ -69,7 +71,12 @@ class Tables(Source):
     letter_case: LetterCase = "ask"
 
     def read(self, data_dir: Path) -> Reading:
+        with progress("Reading the tables", total=4, unit="step") as bar:
+            return self._read(bar.update)
+
+    def _read(self, step_done: Callable[[], Any]) -> Reading:
         sheet, id_column, ids, rows = self._read_nodes()
+        step_done()
         label_column = sheet.require(self.label_column, "dataset.label_column")
         labels = read_labels(sheet, label_column, self.letter_case, self.unlabelled, self.classes)
         columns, notes = _feature_columns(
@@ -88,9 +95,11 @@ class Tables(Source):
         categorical = sheet.require_all(self.categorical, "dataset.categorical")
         features = fit_features(sheet, columns, categorical, DECIMAL_MARKS[self.decimal], self.letter_case)
         self._refuse_leaks(sheet, leaking_columns(features, labels.classes))
-
         table, encoding = features.matrix(), features.encoding
+        step_done()
+
         graph, edges, edge_notes = self._read_graph(ids, table, rows)
+        step_done()
         details = {
             "node_ids": ids.to_pylist(),
             "class_names": labels.names,
@@ -186,7 +195,7 @@ class Tables(Source):
             notes.append("The edge table has no header, so its first row is an edge.")
         edges = EdgeList(torch.from_numpy(read.nodes.T.copy()), weights)
         x = None if table is None else SparseMatrix.from_scipy(table.tocsr()[rows])
-        return graph_from_file(edges, len(ids), x, directed=self.directed, weighted=True), edges, notes
+        return graph_from_file(edges, len(ids), x, directed=self.directed, keep_weights=True), edges, notes
 
 
 def _refuse_footer(sheet: Sheet, id_column: int, last_id: str) -> None:
