@@ -1,8 +1,10 @@
 """A two-layer graph attention network (Veličković et al., ICLR 2018)."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu, leaky_relu
+from torch.nn.functional import elu, embedding_bag, leaky_relu, leaky_relu_
 
 from graphsiege.networks.features import DroppableFeatures
 from graphsiege.networks.network import Network
@@ -18,13 +20,36 @@ class Neighbourhoods:
 
     def __init__(self, looped: SparseMatrix, nodes: Tensor, copies: int) -> None:
         edges, self.sources = looped.rows(nodes).compacted()
-        self.counts = edges.pattern.counts
+        self.pattern = edges.pattern
+        self.targets = torch.searchsorted(self.sources, nodes)
         # An attacker's relaxed graph has edges that are only partly there.
         self.presence = edges.values[:, None, None] if edges.values.requires_grad else None
-        self.at_source = picker(edges.col, len(self.sources), edges.values)
-        self.at_target = picker(torch.searchsorted(self.sources, nodes)[edges.row], len(self.sources), edges.values)
         self.add_up = row_adder(edges.pattern, edges.values)
+        self.add_up_by_source = picker(edges.col, len(self.sources), edges.values).T
         self.product = StackedProduct(edges.pattern, copies)
+
+
+class _Weights(torch.autograd.Function):
+    """The softmax's numerators [edges, ...]. Written out, so that few arrays of that size are made."""
+
+    @staticmethod
+    def forward(ctx: Any, source: Tensor, target: Tensor, edges: Neighbourhoods) -> Tensor:
+        pattern = edges.pattern
+        # The score rises with the source's part, so the largest of those gives a node's largest score.
+        largest = embedding_bag(pattern.col, source.flatten(1), pattern.crow, mode="max", include_last_offset=True)
+        peaks = leaky_relu(largest.view_as(target) + target, NEGATIVE_SLOPE)
+        scores, weights = source.index_select(0, pattern.col), target.index_select(0, pattern.row)
+        leaky_relu_(scores.add_(weights), NEGATIVE_SLOPE)
+        torch.index_select(-peaks, 0, pattern.row, out=weights).add_(scores).exp_()
+        ctx.edges = edges
+        ctx.save_for_backward(scores, weights)
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        scores, weights = ctx.saved_tensors
+        by_scores = torch.ops.aten.leaky_relu_backward(grad, scores, NEGATIVE_SLOPE, True).mul_(weights)
+        return ctx.edges.add_up_by_source @ by_scores, ctx.edges.add_up @ by_scores, None
 
 
 class Attention(nn.Module):
@@ -42,12 +67,11 @@ class Attention(nn.Module):
         blocks = [torch.diag_embed(vector.permute(2, 1, 0)) for vector in (self.source, self.target)]
         vectors = torch.cat(blocks, 3).permute(2, 0, 1, 3).flatten(0, 1)
         source, target = linear(projected, vectors).chunk(2, 2)
-        scores = leaky_relu(edges.at_source @ source + edges.at_target @ target, NEGATIVE_SLOPE)
-        peaks = torch.segment_reduce(scores.detach(), "max", lengths=edges.counts, unsafe=True)
-        weights = (scores - edges.add_up.T @ peaks).exp()
+        weights = _Weights.apply(source.contiguous(), target.index_select(0, edges.targets), edges)
         if edges.presence is not None:
             weights = weights * edges.presence
-        mixed = edges.product(self.dropout(weights), messages) / (edges.add_up @ weights)[..., None]
+        kept = weights * self.dropout.mask(weights) if self.dropout.active else weights
+        mixed = edges.product(kept, messages) * (self.dropout.scale / (edges.add_up @ weights))[..., None]
         return mixed.flatten(2) + self.bias
 
 

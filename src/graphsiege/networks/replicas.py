@@ -43,10 +43,7 @@ def linear(inputs: SparseMatrix | Tensor, weight: Tensor) -> Tensor:
     """Shared features [nodes, in] or activations [nodes, runs, in], times weights [in, runs, out]."""
     if isinstance(inputs, SparseMatrix):
         return inputs @ weight
-    if torch.is_grad_enabled():
-        return _RunProduct.apply(inputs, weight)
-    # A product with few columns is several times as fast when it is computed transposed.
-    return torch.bmm(weight.permute(1, 2, 0), inputs.permute(1, 2, 0)).permute(2, 0, 1).contiguous()
+    return _RunProduct.apply(inputs, weight)
 
 
 class _RunProduct(torch.autograd.Function):
@@ -68,6 +65,10 @@ class _RunProduct(torch.autograd.Function):
 
 
 def _per_run(left: Tensor, right: Tensor) -> Tensor:
+    # A product with few columns is several times as fast when it is computed transposed.
+    if right.shape[2] < left.shape[2]:
+        transposed = torch.bmm(right.permute(1, 2, 0), left.permute(1, 2, 0))
+        return transposed.permute(2, 0, 1).clone(memory_format=torch.contiguous_format)
     out = left.new_empty(left.shape[0], left.shape[1], right.shape[2])
     for first, second, target in zip(left.unbind(1), right.transpose(0, 1).contiguous(), out.unbind(1), strict=True):
         torch.mm(first, second, out=target)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.sparse import Pattern, SparseMatrix
 
 
 def inverse_sqrt(degree: Tensor) -> Tensor:
@@ -14,8 +14,19 @@ def inverse_sqrt(degree: Tensor) -> Tensor:
 
 def with_loops(matrix: SparseMatrix, weight: float = 1.0) -> SparseMatrix:
     """matrix + weight * I."""
-    loops = SparseMatrix.identity(matrix.shape[0], matrix.device)
-    return matrix + loops.with_values(loops.values.to(matrix.values.dtype) * weight)
+    row, col, size = matrix.row, matrix.col, matrix.shape[0]
+    nodes, loops = torch.arange(size, device=matrix.device), matrix.values.new_full((size,), weight)
+    if (row == col).any():
+        return matrix + SparseMatrix.identity(size, matrix.device).with_values(loops)
+    # Each entry moves back by the number of loops that come before it, so nothing has to be sorted.
+    places = torch.arange(len(col), device=matrix.device).add_(row).add_(col > row)
+    loop_places = torch.searchsorted(matrix.pattern.keys, nodes * (size + 1)).add_(nodes)
+
+    def merged(entries: Tensor, diagonal: Tensor) -> Tensor:
+        return entries.new_empty(len(col) + size).index_copy_(0, places, entries).index_copy_(0, loop_places, diagonal)
+
+    crow = matrix.pattern.crow + torch.arange(size + 1, device=matrix.device)
+    return SparseMatrix(Pattern(crow, merged(col, nodes), matrix.shape), merged(matrix.values, loops))
 
 
 def normalized(matrix: SparseMatrix, loop_weight: float = 1.0) -> SparseMatrix:
