@@ -3,6 +3,6 @@
 from tqdm import tqdm
 
 
-def progress(name: str, total: int, unit: str = "flip") -> tqdm:
-    """Shown on a terminal only, and cleared when done."""
-    return tqdm(desc=name, total=total, unit=unit, leave=False, disable=None)
+def progress(name: str, total: int, unit: str = "flip", delay: float = 0) -> tqdm:
+    """Shown on a terminal only, after `delay` seconds, and cleared when done."""
+    return tqdm(desc=name, total=total, unit=unit, leave=False, disable=None, delay=delay)

@@ -12,6 +12,7 @@ from graphsiege.defenses.defender import Defender
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.dataset import Task
 from graphsiege.metrics.accuracy import Accuracy
+from graphsiege.progress import progress
 from graphsiege.settings import Settings
 
 Grid = dict[str, list[Any]]
@@ -65,17 +66,25 @@ def tune(defender: Defender, grid: Grid, task: Task, runs: int, seed: int) -> di
     learnt, judged = _halved(task) if defender.learns_from_validation else (task, task)
     trials: list[dict[str, Any]] = []
     best: tuple[float, dict[str, Any]] | None = None
-    for point, candidate in candidates(defender, grid):
-        try:
-            scores = candidate.fit(learnt, runs=runs, seed=seed).log_probabilities()[judged.val].exp()
-        except NotApplicable as reason:
-            trials.append({"settings": point, "val_score": None, "val_accuracy": None, "reason": str(reason)})
-            continue
-        score, accuracy = (metric(scores, judged.val_labels).mean().item() for metric in (task.metric, Accuracy()))
-        trials.append({"settings": point, "val_score": score, "val_accuracy": accuracy})
-        merit = torch.nan_to_num(task.metric.merit(scores, judged.val_labels).mean(), -torch.inf).item()
-        if best is None or merit > best[0]:
-            best = merit, point
+    points = candidates(defender, grid)
+    with progress("tuning", len(points), "setting", delay=1) as bar:
+        for point, candidate in points:
+            trial, merit = _trial(candidate, learnt, judged, runs, seed)
+            trials.append({"settings": point, **trial})
+            if merit is not None and (best is None or merit > best[0]):
+                best = merit, point
+            bar.update()
     if best is None:
         raise NotApplicable(trials[0]["reason"])
     return {"grid": grid, "metric": task.metric.name, "choice": best[1], "trials": trials}
+
+
+def _trial(defender: Defender, learnt: Task, judged: Task, runs: int, seed: int) -> tuple[dict[str, Any], float | None]:
+    """Its line in the account, and its merit if it can be trained."""
+    try:
+        scores = defender.fit(learnt, runs=runs, seed=seed).log_probabilities()[judged.val].exp()
+    except NotApplicable as reason:
+        return {"val_score": None, "val_accuracy": None, "reason": str(reason)}, None
+    score, accuracy = (metric(scores, judged.val_labels).mean().item() for metric in (judged.metric, Accuracy()))
+    merit = torch.nan_to_num(judged.metric.merit(scores, judged.val_labels).mean(), -torch.inf).item()
+    return {"val_score": score, "val_accuracy": accuracy}, merit

@@ -9,6 +9,7 @@ from graphsiege.graph.similarity import pair_products, unit_rows
 from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.progress import progress
 
 DIMENSIONS = 64
 NODES_PER_CELL = 400
@@ -36,10 +37,13 @@ def _candidates(points: Tensor, count: int) -> Tensor:
     members_of, visitors_of = _by_cell(searched[:, :1], len(centres)), _by_cell(searched, len(centres))
     best = points.new_full((len(points), count), -torch.inf)
     found = searched.new_full((len(points), count), -1)
-    for members, visitors in zip(members_of, visitors_of, strict=True):
-        for some in visitors.split(block_rows(len(members) + count)):
-            best[some], places = torch.cat([best[some], points[some] @ points[members].T], 1).topk(count, sorted=False)
-            found[some] = torch.cat([found[some], members.expand(len(some), -1)], 1).gather(1, places)
+    with progress("similarities", len(centres), "cell", delay=1) as bar:
+        for members, visitors in zip(members_of, visitors_of, strict=True):
+            for some in visitors.split(block_rows(len(members) + count)):
+                similarities = torch.cat([best[some], points[some] @ points[members].T], 1)
+                best[some], places = similarities.topk(count, sorted=False)
+                found[some] = torch.cat([found[some], members.expand(len(some), -1)], 1).gather(1, places)
+            bar.update()
     return found
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.normalize import inverse_sqrt
 from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.progress import progress
 
 Similarity = Callable[[SparseMatrix, Tensor], Tensor]
 _last_answers: WeakKeyDictionary[SparseMatrix, dict[Similarity, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
@@ -59,8 +60,10 @@ def remembered(similarity: Similarity, x: SparseMatrix, pairs: Tensor) -> Tensor
 def cosine_blocks(x: SparseMatrix) -> Iterator[tuple[Tensor, Tensor]]:
     """Nodes [b] and their similarities to all nodes [b, nodes], a block at a time."""
     unit = unit_rows(x)
-    for nodes in torch.arange(x.shape[0], device=x.device).split(block_rows(max(x.shape))):
-        yield nodes, (unit @ unit.rows(nodes).dense.T).T.contiguous()
+    with progress("similarities", x.shape[0], "node", delay=1) as bar:
+        for nodes in torch.arange(x.shape[0], device=x.device).split(block_rows(max(x.shape))):
+            yield nodes, (unit @ unit.rows(nodes).dense.T).T.contiguous()
+            bar.update(len(nodes))
 
 
 def nearest_neighbours(x: SparseMatrix, k: int) -> SparseMatrix:

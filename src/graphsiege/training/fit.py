@@ -1,15 +1,19 @@
 """Training all runs of a recipe, and predicting with them."""
 
 import signal
+from dataclasses import replace
 from itertools import groupby
 
 import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import derive_seed
+from graphsiege.progress import progress
 from graphsiege.training.batches import TaskDataModule
 from graphsiege.training.module import DefenderModule
 from graphsiege.training.predictor import Predictor
@@ -66,20 +70,27 @@ def fit(
     groups: list[DefenderModule] = []
     while seeds:
         group = module(recipe, seeds, groups[-1] if groups else None)
-        on_interrupt = signal.getsignal(signal.SIGINT)
-        try:
-            options.trainer(recipe.epochs).fit(group, datamodule=data)
-        except SystemExit as stop:
-            # Lightning would answer a request to terminate with the exit code of success.
-            if isinstance(stop, SIGTERMException):
-                raise SystemExit(128 + signal.SIGTERM) from None
-            # Lightning turns Ctrl-C into an exit, and ignores every later one.
-            if not isinstance(stop.__context__, KeyboardInterrupt):
-                raise
-            signal.signal(signal.SIGINT, on_interrupt)
-            raise KeyboardInterrupt from None
+        with progress(f"training from run {runs - len(seeds) + 1} of {runs}", recipe.epochs, "epoch", delay=1) as bar:
+            counter = LambdaCallback(on_train_epoch_end=lambda *_: bar.update())
+            _train(replace(options, callbacks=[*options.callbacks, counter]).trainer(recipe.epochs), group, data)
         # The trainer holds the optimiser's state, twice the size of the weights.
         group.trainer = None
         groups.append(group)
         seeds = seeds[len(group.seeds) :]
     return TrainedRuns(groups)
+
+
+def _train(trainer: Trainer, group: DefenderModule, data: TaskDataModule) -> None:
+    """`trainer.fit`, with the usual outcome of an interruption."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        trainer.fit(group, datamodule=data)
+    except SystemExit as stop:
+        # Lightning would answer a request to terminate with the exit code of success.
+        if isinstance(stop, SIGTERMException):
+            raise SystemExit(128 + signal.SIGTERM) from None
+        # Lightning turns Ctrl-C into an exit, and ignores every later one.
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, on_interrupt)
+        raise KeyboardInterrupt from None
