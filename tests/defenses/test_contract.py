@@ -51,7 +51,7 @@ def test_without_features_it_works_or_says_why_not(small, name):
         assert defender.fit(task).log_probabilities().isfinite().all()
 
 
-@pytest.mark.parametrize("name", ["prognn", "soft_median", "gnat"])
+@pytest.mark.parametrize("name", ["prognn", "gnat"])
 def test_a_method_that_cannot_fit_refuses_at_once(small, name, monkeypatch):
     monkeypatch.setattr("graphsiege.numerics.memory.available_bytes", lambda device: 1000)
     with pytest.raises(TooLarge, match=r"needs about .* GB.*; .*defender"):

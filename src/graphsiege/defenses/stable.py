@@ -1,51 +1,25 @@
 """STABLE."""
 
-import math
 from typing import Any, ClassVar
 
 import torch
 from pydantic import InstanceOf, NonNegativeFloat, NonNegativeInt, PositiveInt
-from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize, prelu
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph, simple_adjacency
 from graphsiege.graph.similarity import binarized, jaccard
+from graphsiege.networks.encoder import Encoder
 from graphsiege.networks.gcn import Views
 from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.normalize import normalized, with_loops
-from graphsiege.numerics.randomness import generator, sample_indices, uniform
+from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
 from graphsiege.settings import Share
 
 RESTORED_SHARE = 0.2
-ENCODER_LR = 1e-3
-ENCODER_PATIENCE = 20
-
-
-class Encoder(nn.Module):
-    """One graph convolution, trained to tell its embeddings from those of shuffled features."""
-
-    def __init__(self, features: int, width: int, source: torch.Generator) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(uniform((features, width), (6 / (features + width)) ** 0.5, source))
-        self.bilinear = nn.Parameter(uniform((width, width), (6 / (width * width + width)) ** 0.5, source))
-        self.bias, self.offset = (nn.Parameter(torch.zeros(size, device="cpu")) for size in (width, 1))
-        self.slope = nn.Parameter(torch.full((1,), 0.25, device="cpu"))
-
-    def forward(self, propagation: SparseMatrix, projected: Tensor) -> Tensor:
-        return prelu((propagation @ projected).add_(self.bias), self.slope)
-
-    def loss(self, x: SparseMatrix, main: SparseMatrix, views: list[SparseMatrix], shuffle: Tensor) -> Tensor:
-        projected = x @ self.weight
-        summary = sum(self(view, projected).mean(0).sigmoid() for view in views)
-        direction = self.bilinear @ summary
-        real, fake = (
-            self(main, rows) @ direction + len(views) * self.offset
-            for rows in (projected, projected.index_select(0, shuffle))
-        )
-        return binary_cross_entropy_with_logits(torch.cat([real, -fake]), real.new_ones(2 * len(real)))
 
 
 class Stable(Gcn):
@@ -71,7 +45,6 @@ class Stable(Gcn):
         threshold = 0 if graph.has_identity_features else self.jaccard_threshold
         return jaccard(graph.x, graph.edges) >= threshold
 
-    @torch.enable_grad()
     def specialised(self, task: Task, seed: int) -> tuple["EncodedStable", Task]:
         graph = self.cleaned(task.graph)
         source, size, trusted = generator(seed, 1), graph.num_nodes, self.trusted(graph)
@@ -80,27 +53,9 @@ class Stable(Gcn):
         views = [
             normalized(simple_adjacency(torch.cat([kept, removed[some]]), size), self.beta + 1) for some in restored
         ]
-        main, encoder = (
-            normalized(simple_adjacency(kept, size), self.beta),
-            Encoder(graph.num_features, self.width, source).to(graph.device),
-        )
-        optimizer = torch.optim.Adam(encoder.parameters(), lr=ENCODER_LR, fused=True)
-        lowest, best_epoch, best = math.inf, 0, encoder.state_dict()
-        for epoch in range(self.encoder_epochs):
-            loss = encoder.loss(graph.x, main, views, sample_indices(size, size, source).to(graph.device))
-            if loss.item() < lowest:
-                lowest, best_epoch, best = (
-                    loss.item(),
-                    epoch,
-                    {name: value.clone() for name, value in encoder.state_dict().items()},
-                )
-            elif epoch - best_epoch >= ENCODER_PATIENCE:
-                break
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-        encoder.load_state_dict(best)
-        return EncodedStable(**dict(self), encoder=encoder.requires_grad_(False)), task
+        encoder = Encoder(graph.num_features, self.width, source).to(graph.device)
+        encoder.fit(graph.x, normalized(simple_adjacency(kept, size), self.beta), views, self.encoder_epochs, source)
+        return EncodedStable(**dict(self), encoder=encoder), task
 
     def put_together(self, learnt: dict[str, Any]) -> "EncodedStable":
         encoder = Encoder(len(learnt["weight"]), self.width, generator(0))
@@ -116,7 +71,7 @@ class EncodedStable(Stable):
 
     def inputs(self, graph: Graph) -> Views:
         main = normalized(simple_adjacency(graph.edges[self.trusted(graph)], graph.num_nodes), self.beta)
-        embedding = self.encoder(main, graph.x @ self.encoder.weight)
+        embedding = self.encoder(main, graph.x)
         looped = with_loops(self.rebuilt(graph, normalize(embedding)))
         scale = looped.row_sums().pow(self.alpha)
         weighted = looped.scaled(scale, scale)
