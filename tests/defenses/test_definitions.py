@@ -24,9 +24,15 @@ from graphsiege.defenses.soft_median import SoftMedian
 from graphsiege.defenses.stable import Stable
 from graphsiege.defenses.svd import Svd
 from graphsiege.errors import NotApplicable
+from graphsiege.graph.diffusion import diffusion
 from graphsiege.graph.graph import Graph
+from graphsiege.graph.reach import normalized_within_hops, reached_share, within_hops
+from graphsiege.networks.encoder import Encoder
+from graphsiege.networks.gcn import Aggregates, GcnNetwork
 from graphsiege.networks.replicas import Replicas
-from graphsiege.numerics.randomness import derive_seed
+from graphsiege.numerics.normalize import normalized
+from graphsiege.numerics.randomness import derive_seed, generator
+from graphsiege.numerics.sparse import SparseMatrix
 from tests.helpers import graph_of, without_features
 
 NODES = torch.tensor([3, 20, 77, 149])
@@ -156,7 +162,10 @@ def test_simpgcn(small, relu):
 
 
 def test_prognn_equals_the_algorithm_with_a_full_svd(small):
-    defender, task = ProGnn(epochs=3, dropout=0, lam=0.01, beta=3, alpha=0.1), small.task()
+    defender, task = (
+        ProGnn(epochs=3, lr=0.01, graph_lr=0.01, inner_steps=2, dropout=0, lam=0.01, beta=3, alpha=0.1),
+        small.task(),
+    )
     adjacency, x = small.graph.adjacency.dense, small.graph.x.dense
     state = {
         name: value.clone().requires_grad_()
@@ -243,3 +252,49 @@ def test_stable_rebuilds_the_graph_from_its_embeddings(real):
     assert_close(
         views.propagations[0].dense, normalize(joined * (joined.sum(1) * joined.sum(1, keepdim=True)) ** 0.3, p=1)
     )
+
+
+def test_stables_loss_and_gradients_equal_autograd_on_whole_embeddings(real):
+    graph, source = real.graph, generator(0)
+    encoder, shuffle = Encoder(graph.num_features, 8, source), torch.randperm(graph.num_nodes, generator=source)
+    encoder.bias.data.normal_(std=0.1, generator=source)
+    main, *views = (normalized(graph.with_edges(graph.edges[::step]).adjacency, 2) for step in (1, 2, 3))
+
+    def embedding(propagation, x):
+        return torch.prelu(propagation.dense @ x @ encoder.weight + encoder.bias, encoder.slope)
+
+    summaries = [embedding(view, graph.x.dense).mean(0).sigmoid() for view in views]
+    true, false = (
+        sum(embedding(main, x) @ encoder.bilinear @ summary + encoder.offset for summary in summaries)
+        for x in (graph.x.dense, graph.x.dense[shuffle])
+    )
+    wanted = -torch.cat([true.sigmoid(), 1 - false.sigmoid()]).log().mean()
+    found = encoder.loss(graph.x, main, views, shuffle)
+    assert_close(found, wanted)
+    assert_close(*(torch.autograd.grad(loss, list(encoder.parameters())) for loss in (found, wanted)))
+
+
+@pytest.mark.parametrize("alpha", [0.02, 0.15, 0.9])
+def test_diffusion_keeps_the_largest_entries_of_the_inverse(real, alpha):
+    inverse = torch.linalg.inv((EYE - (1 - alpha) * real.graph.normalized.dense).double()).float()
+    found = diffusion(real.graph, alpha, 10)
+    assert_close(found.weights, normalize(inverse.topk(10).values, p=1))
+    assert_close(found.weights, normalize(inverse.gather(1, found.neighbours), p=1))
+
+
+@pytest.mark.parametrize("hops", [1, 2, 3])
+def test_the_topology_view_is_the_same_listed_or_in_full(real, hops):
+    reached = (torch.linalg.matrix_power(real.graph.adjacency.dense + EYE, hops) > 0).float()
+    assert_close(within_hops(real.graph, hops).dense, reached - EYE)
+    assert_close(normalized_within_hops(real.graph, hops).values, dense.normalize(reached - EYE))
+    assert reached_share(real.graph, hops) == pytest.approx(reached.mean().item())
+
+
+def test_spreading_few_features_once_changes_no_logit_or_gradient(real):
+    graph = real.graph.with_features(SparseMatrix.from_dense(real.graph.x.dense[:, :2] + 1))
+    inputs, network = Gnat().prepare(graph), GcnNetwork([2, 8, 3], 0, Replicas([0, 1], graph.device))
+    lasting = network.lasting_focus(inputs, NODES)
+    assert any(isinstance(hops[0], Aggregates) for hops in lasting[1])
+    logits = network(lasting), network(network.focus(inputs, NODES))
+    assert_close(*logits)
+    assert_close(*(torch.autograd.grad(out.square().sum(), list(network.parameters())) for out in logits))

@@ -8,7 +8,6 @@ from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.views import ViewSettings
 from graphsiege.graph.graph import Graph
 from graphsiege.networks.gcn import Views
-from graphsiege.numerics.normalize import normalized
 from graphsiege.training.trainable import Criterion
 
 
@@ -25,5 +24,4 @@ class Gnat(Gcn, ViewSettings):
     select: Criterion = "accuracy"
 
     def inputs(self, graph: Graph) -> Views:
-        views = self.build_views(graph)
-        return Views(graph.x, tuple(normalized(view.adjacency, 1 + view.loops) for view in views))
+        return Views(graph.x, tuple(view.propagation() for view in self.build_views(graph)))

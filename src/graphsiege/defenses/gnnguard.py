@@ -68,6 +68,8 @@ class GuardNetwork(GcnNetwork):
         rows, places = first.pattern.select(nodes)
         return x, first, looped, places, StackedProduct(rows, len(self.replicas))
 
+    lasting_focus = focus  # type: ignore[assignment]
+
     def forward(self, focus: tuple) -> Tensor:
         x, first, looped, places, product = focus
         hidden = (first @ linear(x, self.weights[0]) + self.biases[0]).relu()

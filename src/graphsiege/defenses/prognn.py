@@ -28,8 +28,10 @@ MOMENTUM = 0.9
 def shrink_singular_values(matrix: Tensor, amount: float) -> Tensor:
     """Lowers each by `amount`, not below 0. The eigenvectors of SᵀS are far cheaper than an SVD of S."""
     squares, vectors = torch.linalg.eigh(matrix.T @ matrix)
-    removed = amount * squares.clamp_(min=amount**2).rsqrt_()
-    return matrix.addmm((matrix @ vectors).mul_(removed), vectors.T, alpha=-1)
+    # They come in ascending order, and those that fall to 0 need no further work.
+    vanishing = int((squares <= amount**2).sum())
+    squares, vectors = squares[vanishing:], vectors[:, vanishing:]
+    return (matrix @ vectors).mul_(1 - amount * squares.rsqrt()) @ vectors.T
 
 
 def smoothness(structure: Tensor, gram: Tensor) -> Tensor:
@@ -41,14 +43,15 @@ def smoothness(structure: Tensor, gram: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class LearntPropagation:
-    """The GCN normalisation of a dense S, applied without being formed."""
+    """The rows `nodes` of the GCN normalisation of a dense S, applied without being formed."""
 
-    structure: Tensor
+    rows: Tensor
+    nodes: Tensor | slice
     scale: Tensor
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         scaled = dense.flatten(1) * self.scale
-        return scaled.addmm(self.structure, scaled).view_as(dense) * self.scale[..., None]
+        return scaled[self.nodes].addmm(self.rows, scaled)[:, None] * self.scale[self.nodes, None]
 
 
 class ProGnnNetwork(GcnNetwork):
@@ -57,12 +60,10 @@ class ProGnnNetwork(GcnNetwork):
     structure: Tensor
 
     def focus(self, inputs: Views, nodes: Tensor) -> Any:
-        return inputs.x, nodes
-
-    def forward(self, focus: Any) -> Tensor:
-        x, nodes = focus
-        hop: Any = LearntPropagation(self.structure, (self.structure.sum(1, keepdim=True) + 1).rsqrt())
-        return super().forward((x, [[hop] * len(self.weights)]))[nodes]
+        """It holds until S changes."""
+        scale = (self.structure.sum(1, keepdim=True) + 1).rsqrt()
+        inner = [LearntPropagation(self.structure, slice(None), scale)] * (len(self.weights) - 1)
+        return inputs.x, [[*inner, LearntPropagation(self.structure.index_select(0, nodes), nodes, scale)]]
 
     def run_state(self, run: int) -> dict[str, Tensor]:
         return super().run_state(run) | {"structure": self.structure}
@@ -103,7 +104,8 @@ class ProGnnModule(DefenderModule):
         settings, structure = self.recipe, self.network.structure.requires_grad_()
         # Not squared, as in the reference code. Its gradient at S = A is taken as zero.
         loss = torch.dist(structure, self.observed)
-        loss = loss + settings.gamma * cross_entropies(self.network(self.train_focus), labels, self.task.balanced).sum()
+        logits = self.network(self.network.focus(self.inputs, self.task.train))
+        loss = loss + settings.gamma * cross_entropies(logits, labels, self.task.balanced).sum()
         if self.gram is not None:
             loss = loss + settings.lam * smoothness(structure, self.gram)
         self.velocity.mul_(MOMENTUM).add_(torch.autograd.grad(loss, structure)[0])
@@ -111,6 +113,7 @@ class ProGnnModule(DefenderModule):
         if settings.beta:
             structure.copy_(shrink_singular_values(structure, settings.graph_lr * settings.beta))
         structure.sub_(settings.graph_lr * settings.alpha).clamp_(0, 1)
+        self.refocus()
 
     def on_fit_end(self) -> None:
         super().on_fit_end()

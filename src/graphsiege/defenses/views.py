@@ -1,6 +1,7 @@
 """GNAT's three augmented graphs (Li et al., Sec. IV-B)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 from weakref import WeakKeyDictionary
 
@@ -10,14 +11,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.approximate import approximate_neighbours
 from graphsiege.graph.graph import Graph, simple_adjacency
+from graphsiege.graph.reach import normalized_within_hops, reached_share, sampled_reach, within_hops
 from graphsiege.graph.similarity import nearest_neighbours
-from graphsiege.numerics.memory import require_memory
-from graphsiege.numerics.randomness import generator, random_neighbours
-from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.normalize import normalized
+from graphsiege.numerics.sparse import DENSE_SHARE, Propagation, SparseMatrix
 from graphsiege.settings import Settings
 
-# An entry of a view, with its normalised and transposed copies and the sorting that makes them.
-BYTES_PER_ENTRY = 120
 VIEW_SETTINGS = {"t": ("k_t", "max_reach"), "f": ("k_f", "neighbour_search"), "e": ("k_e",)}
 
 
@@ -28,31 +27,31 @@ class View:
     adjacency: SparseMatrix
     loops: int = 0
 
+    def propagation(self) -> Propagation:
+        return normalized(self.adjacency, 1 + self.loops)
+
+
+class ExactReach(View):
+    """All pairs within some hops. Around hubs that is most pairs, and they are then not listed unless asked for."""
+
+    graph: Graph
+    hops: int
+
+    def __init__(self, graph: Graph, hops: int) -> None:
+        vars(self).update(graph=graph, hops=hops)
+
+    @cached_property
+    def adjacency(self) -> SparseMatrix:
+        return within_hops(self.graph, self.hops)
+
+    def propagation(self) -> Propagation:
+        if reached_share(self.graph, self.hops) > DENSE_SHARE:
+            return normalized_within_hops(self.graph, self.hops)
+        return super().propagation()
+
 
 # Edge flips leave the features the same object, so their view is found once for as long as they live.
 _feature_views: WeakKeyDictionary[SparseMatrix, dict[tuple, View]] = WeakKeyDictionary()
-
-
-def within_hops(graph: Graph, hops: int) -> SparseMatrix:
-    """Joins each node to every other that it reaches in at most `hops` steps."""
-    step = graph.normalized.to_scipy().astype(bool)
-    reach = step
-    for _ in range(hops - 1):
-        entries = (reach @ (graph.degree.cpu().numpy() + 1)).clip(max=graph.num_nodes).sum()
-        require_memory(entries * BYTES_PER_ENTRY, graph.device, "GNAT's topology view", "set defender.max_reach=16")
-        reach = reach @ step
-    matrix = SparseMatrix.from_scipy(reach, graph.device)
-    return matrix.filtered(matrix.row != matrix.col)
-
-
-def sampled_reach(graph: Graph, hops: int, walks: int) -> SparseMatrix:
-    """The edges, and from each node the ends of `walks` random walks for each further hop."""
-    source, starts = generator(0), (graph.degree > 0).nonzero()[:, 0].repeat(walks)
-    ends, pairs = starts, [graph.edges]
-    for hop in range(hops):
-        ends = random_neighbours(graph.adjacency.pattern, ends, source)
-        pairs += [torch.stack([starts, ends], 1)] * (hop > 0)
-    return simple_adjacency(torch.cat(pairs), graph.num_nodes)
 
 
 def union(matrices: list[SparseMatrix]) -> SparseMatrix:
@@ -83,7 +82,7 @@ class ViewSettings(Settings):
         return idle
 
     def topology_view(self, graph: Graph) -> View:
-        return View(sampled_reach(graph, self.k_t, self.max_reach) if self.max_reach else within_hops(graph, self.k_t))
+        return View(sampled_reach(graph, self.k_t, self.max_reach)) if self.max_reach else ExactReach(graph, self.k_t)
 
     def feature_view(self, x: SparseMatrix) -> View:
         known = _feature_views.setdefault(x, {})

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from graphsiege.networks.network import Network
 from graphsiege.networks.replicas import Replicas, RunDropout, linear
+from graphsiege.numerics.dense import DenseMatrix
 from graphsiege.numerics.sparse import Propagation, SparseMatrix
 
 
@@ -27,6 +29,17 @@ def receptive_field(propagation: Propagation, nodes: Tensor, depth: int) -> list
         hop, nodes = propagation.rows(nodes).compacted()
         hops.append(hop)
     return [propagation.rows(nodes), *reversed(hops)]
+
+
+class Aggregates(DenseMatrix):
+    """The first layer's map times the features, which leaves only the product with the weights."""
+
+
+def _aggregated(hop: Propagation, x: SparseMatrix) -> Propagation:
+    """With few features and many edges, it is cheaper to spread the features once than their projections each time."""
+    if isinstance(hop, SparseMatrix | DenseMatrix) and math.prod(x.shape) < 2 * hop.values.numel():
+        return Aggregates(hop @ x.dense)
+    return hop
 
 
 def mean_probability(logits: list[Tensor]) -> Tensor:
@@ -58,13 +71,18 @@ class GcnNetwork(Network):
     def focus(self, inputs: Views, nodes: Tensor) -> tuple[SparseMatrix, list[list[Propagation]]]:
         return inputs.x, [receptive_field(view, nodes, len(self.weights)) for view in inputs.propagations]
 
+    def lasting_focus(self, inputs: Views, nodes: Tensor) -> tuple[SparseMatrix, list[list[Propagation]]]:
+        x, views = self.focus(inputs, nodes)
+        return x, [[_aggregated(first, x), *rest] for first, *rest in views]
+
     def forward(self, focus: tuple[SparseMatrix, list[list[Propagation]]]) -> Tensor:
         x, views = focus
-        projected = linear(x, self.weights[0])
-        return mean_probability([self._propagate(projected, hops) for hops in views])
+        projected = cache(lambda: linear(x, self.weights[0]))
+        signals = (self.weights[0] if isinstance(hops[0], Aggregates) else projected() for hops in views)
+        return mean_probability([self._propagate(signal, hops) for signal, hops in zip(signals, views, strict=True)])
 
-    def _propagate(self, projected: Tensor, hops: list[Propagation]) -> Tensor:
-        state = (hops[0] @ projected).add_(self.biases[0])
+    def _propagate(self, signal: Tensor, hops: list[Propagation]) -> Tensor:
+        state = (hops[0] @ signal).add_(self.biases[0])
         for layer, hop in enumerate(hops[1:], 1):
             state = (hop @ self._next_input(state, layer)).add_(self.biases[layer])
         return state

@@ -21,6 +21,10 @@ class Network(nn.Module):
         """
         return inputs, nodes
 
+    def lasting_focus(self, inputs: Any, nodes: Tensor) -> Any:
+        """The same, for every epoch of a training. Override it to do some work once that `forward` would repeat."""
+        return self.focus(inputs, nodes)
+
     def forward(self, focus: Any) -> Tensor:
         """Logits [nodes, runs, classes]."""
         raise NotImplementedError

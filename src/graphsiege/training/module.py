@@ -54,9 +54,12 @@ class DefenderModule(LightningModule):
         self.seeds = self.seeds[: self._runs_at_once()]
         self.network = self.recipe.network(self.task, self.inputs, Replicas(self.seeds, graph.device))
         self.best = BestEpochs(self.network, self.recipe.select, self.recipe.patience)
-        self.train_focus = self.network.focus(self.inputs, self.task.train)
-        self.val_focus = self.network.focus(self.inputs, self.task.val)
+        self.refocus()
         self.sparring = Sparring(self.recipe, self.task, self.network, self.inputs) if self.recipe.adversarial else None
+
+    def refocus(self) -> None:
+        self.train_focus = self.network.lasting_focus(self.inputs, self.task.train)
+        self.val_focus = self.network.lasting_focus(self.inputs, self.task.val)
 
     def _runs_at_once(self) -> int:
         # An attack on one run would change the graph of the others.
@@ -101,7 +104,7 @@ class DefenderModule(LightningModule):
 
     def on_fit_end(self) -> None:
         self.best.restore()
-        self.sparring = None
+        self.sparring = self.train_focus = self.val_focus = None
         for layer in self.network.modules():
             if isinstance(layer, RunDropout):
                 layer.release()
