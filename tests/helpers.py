@@ -72,6 +72,11 @@ def configured(group, name, *overrides):
         return instantiate(compose("config", [f"{group}={name}", *overrides])[group], _convert_="all")
 
 
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
 @dataclass
 class Outcome:
     code: int

@@ -1,8 +1,8 @@
-import io
 import sys
 
 import pytest
 import torch
+from torch_geometric.data import Data
 
 import graphsiege
 from graphsiege.attacks.random import RandomFlips
@@ -11,6 +11,7 @@ from graphsiege.pipeline.audit import AuditSettings
 from graphsiege.pipeline.limits import Limits
 from graphsiege.store.manifest import load_jobs
 from tests.audit.graphs import RARE, name, write_tables
+from tests.helpers import Terminal
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,15 @@ def test_a_model_that_holds_passes_and_one_that_hides_its_scores_does_not(datase
     assert verdict.status == "undecided" and "hard labels" in verdict.reason
 
 
+def test_edge_free_can_be_recommended_where_the_edges_are_listed_one_way(dataset, tmp_path):
+    one_way = Data(dataset.graph.x.dense, dataset.graph.edges.T, y=dataset.labels)
+    for part in ("train", "val", "test"):
+        one_way[f"{part}_mask"] = torch.isin(torch.arange(150), getattr(dataset.split, part))
+    verdict = audited(one_way, neighbours_mean, tmp_path, threats=["evasion", "injection"], defenses=["edge_free"])
+    assert {record.status for _, record in load_jobs(tmp_path)} == {"ok"}
+    assert verdict.recommendation["name"] == "edge_free"
+
+
 def test_a_failed_attack_is_no_pass(dataset, tmp_path):
     class Broken(RandomFlips):
         def attack(self, *_):
@@ -96,10 +106,6 @@ def test_the_budgets_stay_within_what_the_constraints_allow(dataset, tmp_path):
 
 
 def test_a_terminal_shows_step_count_and_time_left(dataset, tmp_path, monkeypatch):
-    class Terminal(io.StringIO):
-        def isatty(self):
-            return True
-
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     audited(dataset, neighbours_mean, tmp_path, rates=[0.1], attackers={"random": RandomFlips()})
     assert "evasion of model by random, budget 28 | 1 of about" in terminal.getvalue()

@@ -36,6 +36,8 @@ def run_audit(asked: Axes, job_of: Callable[[Point], Job], folder: Path) -> None
     refuse_idle(asked, [job, *named.values()])
     values: dict[str, Any] = {key: value for key, value in job.config["audit"].items() if key != "_target_"}
     if rates:
+        if values["rates"]:
+            raise InputError("give rate or audit.rates, not both")
         values["rates"] = rates
     settings = AuditSettings(**values)
     audit = Audit(job, settings, {name: each.attack.attacker for name, each in named.items()})

@@ -30,6 +30,8 @@ from graphsiege.store.flips_file import FLIPS_FILE, StoredFlips, read_flips, sav
 from graphsiege.store.record import Record
 
 TRIMMED_FOLDER = "trimmed"
+# Jobs of these kinds take their edits from a file in the audit's folder.
+STORED_KINDS = ("trimmed", "replayed")
 
 
 class Model(NamedTuple):

@@ -9,7 +9,7 @@ from graphsiege.analysis.audit.finding import Finding
 CLOSE = 0.9
 # A search of its own mostly needs no more than this share of what was cut from a far larger attack.
 FRESH_SHARE = 0.7
-# Only a search that costs the points lowers the answer, so one far below it aims a little high.
+# Only a search that costs the points lowers the answer, so one whose budget is a long guess aims a little high.
 OVERSHOOT = 1.3
 EXTRA_REFINEMENTS = 2
 LEAST_GROWTH, MOST_GROWTH = 2, 10
@@ -33,6 +33,9 @@ class Budgets:
     def rounded_up(self, budget: float) -> int:
         return self.step * max(1, math.ceil(budget / self.step))
 
+    def rounded_down(self, budget: float) -> int:
+        return self.step * math.floor(budget / self.step)
+
     def larger(self, finding: Finding) -> int | None:
         """The next budget to try while no attack has cost the points."""
         most = finding.withstood
@@ -41,7 +44,7 @@ class Budgets:
         if not most:
             return self.first
         loss = finding.loss(finding.worst())
-        growth = (1.3 * finding.points / loss) ** (1 / RETURNS) if loss > 0 else MOST_GROWTH
+        growth = (OVERSHOOT * finding.points / loss) ** (1 / RETURNS) if loss > 0 else MOST_GROWTH
         wanted = most * min(MOST_GROWTH, max(LEAST_GROWTH, growth))
         return self.top if wanted * LEAST_GROWTH > self.top else self.rounded_up(two_digits(wanted))
 
@@ -61,7 +64,7 @@ class Budgets:
         if all(trial.budget > 2 * high for trial in finding.searches):
             guess = min(guess, FRESH_SHARE * high)
         guess = max(guess, min(low / CLOSE, (low + high) / 2))
-        budget = max(low + self.step, self.step * math.floor(min(guess, CLOSE * high) / self.step))
+        budget = max(low + self.step, self.rounded_down(min(guess, CLOSE * high)))
         return budget if budget < high else None
 
 

@@ -38,7 +38,8 @@ BOUNDED_NEIGHBOURS = 16
 
 def defenses_to_try(plan: AuditPlan, settings: AuditSettings) -> tuple[dict[str, Defender], list[str]]:
     """By their names, and the choice in words."""
-    defenses, choices = dict[str, Defender](), list[str]()
+    defenses: dict[str, Defender] = {}
+    choices: list[str] = []
     audited, is_default = plan.job.names.defender, settings.defenses is None
     seconds_left = settings.seconds_per_attack * len(plan.campaigns)
     for asked in DEFAULT_DEFENSES if settings.defenses is None else settings.defenses:
@@ -77,7 +78,8 @@ def _hardened(model: Defender | Trained) -> Defender | None:
 
 
 def _view_bounds(graph: Graph) -> dict[str, Any]:
-    graph, bounds = graph.undirected, dict[str, Any]()
+    graph = graph.undirected
+    bounds: dict[str, Any] = {}
     if (graph.adjacency @ graph.degree[:, None].float()).clamp(max=graph.num_nodes).sum() > EXACT_TWO_HOP_ENTRIES:
         bounds["max_reach"] = BOUNDED_NEIGHBOURS
     if graph.num_nodes > EXACT_NEIGHBOUR_NODES:

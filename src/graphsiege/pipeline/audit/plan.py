@@ -188,6 +188,8 @@ def _budgets(threat: str, job: Job, aim: PlannedAttack, settings: AuditSettings,
     aimed = len(aim.goal.nodes if aim.goal.specific else split.test)
     if aim.targets:
         assert job.attack.targets
+        if settings.rates:
+            raise InputError("rates would have no effect on an audit with targets; targets.budget limits the flips")
         most = aimed * (job.attack.targets.budget or TOP_PER_NODE)
         return _within(most, [], aimed, settings, refinements, step=aimed)
     # A flip between two capped nodes uses up both, so only half of the bound can always be spent.
