@@ -29,4 +29,5 @@ def is_expected(error: BaseException) -> bool:
 def describe(error: BaseException) -> str:
     if is_expected(error):
         return str(error)
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"

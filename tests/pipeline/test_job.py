@@ -12,15 +12,20 @@ from graphsiege.attacks.peega import Peega, PeegaObjective
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.attacks.random import RandomFlips
 from graphsiege.data.splits import draw_split
+from graphsiege.data.synthetic import Synthetic
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.jaccard import Jaccard
 from graphsiege.defenses.prognn import ProGnn
+from graphsiege.defenses.trained import Trained
 from graphsiege.graph.flips import Flips
+from graphsiege.metrics.macro_f1 import MacroF1
+from graphsiege.pipeline import loading
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.targets import Targets
 from graphsiege.store.record import Record
+from graphsiege.store.reuse import reusing
 from tests.helpers import generated, without_features
 
 GCN = Gcn(epochs=15)
@@ -75,6 +80,37 @@ def test_the_cache_goes_by_content(run, small):
     assert not any(run(**change).attack_cached for change in changes)
     again = run(model_seed=1)
     assert again.attack_cached and not again.job_cached and again.test_accuracy != first.test_accuracy
+
+
+def test_an_attack_is_not_reused_for_another_mode_or_metric(run):
+    targets = Targets(select="degree", min_degree=8, budget=1)
+    assert [run(RandomFlips(), targets=targets, mode="evasion").attack_cached for _ in range(2)] == [False, True]
+    assert not run(RandomFlips(), targets=targets, mode="poisoning").attack_cached
+    assert not run(RandomFlips(), targets=targets, mode="evasion", metric=MacroF1()).attack_cached
+
+
+def test_a_command_chooses_its_targets_once(small, monkeypatch):
+    fits, fit = [], Gcn.fit
+    monkeypatch.setattr(Gcn, "fit", lambda _, *given, **named: fits.append(1) or fit(GCN, *given, **named))
+    with reusing():
+        first, again, other = (Targets().choose(small, Peega(), seed).nodes for seed in (0, 0, 1))
+    assert len(fits) == 2 and torch.equal(first, again) and not torch.equal(first, other)
+
+
+def test_data_sets_are_read_once_as_far_as_they_fit(monkeypatch):
+    source = Synthetic(num_nodes=130)
+    first, second, again = (loading.loaded(source, None, seed) for seed in (1, 2, 1))
+    assert again is first and first.split.fingerprint != second.split.fingerprint
+    monkeypatch.setattr(loading, "MOST_KEPT_ENTRIES", 0)
+    loading.loaded(source, None, 3)
+    assert loading.loaded(source, None, 1) is not first
+
+
+def test_an_export_that_cannot_work_is_refused_before_the_attack(run, tmp_path):
+    trained = Trained(lambda x, edge_index: x[:, :3])
+    assert "trained already" in run(defender=trained, export=["model"]).reason
+    assert run(defender=ProGnn(epochs=1), export=["node_costs"]).status == "not_applicable"
+    assert not (tmp_path / "cache").exists()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from torch_geometric.nn import GraphSAGE
 
 from graphsiege.attacks.peega import Peega
 from graphsiege.store import cache, reuse
-from graphsiege.store.cache import content_key, is_lasting, locked_entry, reusing
+from graphsiege.store.cache import content_key, is_lasting, locked_entry
+from graphsiege.store.reuse import reusing
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 import csv
+import hashlib
 import json
 
 import pytest
 
 from graphsiege.errors import InputError
+from graphsiege.store import digests
 from graphsiege.store.atomic import atomic
 from graphsiege.store.record import Record
 from graphsiege.store.spreadsheet import write_csv
@@ -15,6 +17,18 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_a_file_is_hashed_again_when_it_changes_or_is_fresh(tmp_path, monkeypatch):
+    reads, read, path = [], digests._read, tmp_path / "file"
+    monkeypatch.setattr(digests, "_read", lambda path: reads.append(path) or read(path))
+    for text in (b"one", b"two"):
+        path.write_bytes(text)
+        assert digests.digest(path) == hashlib.sha256(text).hexdigest()
+    monkeypatch.setattr(digests, "FRESH_SECONDS", -60)
+    assert digests.digest(path) == digests.digest(path) and len(reads) == 3
+    path.write_bytes(b"three")
+    assert digests.digest(path) == hashlib.sha256(b"three").hexdigest()
 
 
 def test_formulas_stay_text(tmp_path):

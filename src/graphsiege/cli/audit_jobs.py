@@ -10,16 +10,15 @@ from typing import Any
 
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.attacks.victim import Victim
-from graphsiege.cli.defaults import with_defaults
+from graphsiege.cli.defaults import Config, with_defaults
 from graphsiege.cli.grids import Point
 from graphsiege.cli.tracking import tracked
 from graphsiege.pipeline.audit.bench import Entrance
 from graphsiege.pipeline.job import Job
 from graphsiege.settings import Settings
-from graphsiege.store.folder import published
+from graphsiege.store.drafts import published
 from graphsiege.store.record import Record
 
-Config = dict[str, Any]
 # A setting of one of these parts is the audit's own, and means nothing to a single job.
 OF_THE_AUDIT = ("experiment", "audit")
 OF_THE_MODEL = ("defender", "cleaner", "tuning")

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt
-from torch import Tensor
 
 from graphsiege.attacks.attacker import Attacker
 from graphsiege.attacks.check import checked_apply
@@ -170,13 +169,12 @@ class PlannedAttack:
         )
 
     def _key_parts(self) -> list[Any]:
-        """What decides the search, beside the budget."""
-        goal: list[Tensor | Any] = [self.goal.nodes, self.goal.specific, self.goal.hidden, self.goal.balanced]
-        parts = [PlannedAttack, self.dataset.identity, self.attacker, self.constraints, self.seed, goal]
-        parts.append(self.targets and self.targets.budgets)
-        if self.victim and self.studies_victim:
-            parts += [self.victim.key_parts, self.mode, self.goal.metric]
-        return parts
+        """What decides the search, beside the budget: all that the attacker is handed."""
+        goal = [self.goal.nodes, self.goal.specific, self.goal.hidden, self.goal.balanced, self.goal.metric]
+        target_budgets = self.targets.budgets if self.targets else None
+        victim = self.victim.key_parts if self.victim and self.studies_victim else None
+        handed = [self.dataset.identity, self.mode, goal, target_budgets, victim, self.constraints, self.seed]
+        return [PlannedAttack, self.attacker, handed]
 
     def run(self, cache_dir: Path | None = None) -> Attacked:
         """Attacks on the device that the data set is on."""

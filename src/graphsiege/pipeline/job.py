@@ -1,6 +1,5 @@
 """One job, from its settings to its record. The command line, sweeps, audits and Python all run it."""
 
-import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +8,6 @@ from pydantic import NonNegativeInt, PositiveInt
 from pytorch_lightning.loggers import Logger
 
 from graphsiege.attacks.victim import Victim
-from graphsiege.data.downloads import default_data_dir
 from graphsiege.data.names import class_names
 from graphsiege.data.source import Source
 from graphsiege.defenses.defender import Defender
@@ -21,20 +19,16 @@ from graphsiege.metrics.auto import AutoMetric
 from graphsiege.metrics.metric import Metric
 from graphsiege.pipeline.attack import Attack, PlannedAttack
 from graphsiege.pipeline.exports import Export, write_model, write_outputs
+from graphsiege.pipeline.loading import loaded
 from graphsiege.pipeline.measure import is_measurable, measure
 from graphsiege.pipeline.node_costs import write_node_costs
 from graphsiege.pipeline.saving.schema import Schema
 from graphsiege.pipeline.scoring import train_and_score, tuned
 from graphsiege.settings import Seed, Settings
-from graphsiege.store.cache import content_key
 from graphsiege.store.failure import failed
 from graphsiege.store.folder import paths_in, replacing
 from graphsiege.store.record import Record
 from graphsiege.training.trainer import TrainerOptions, choose_device
-
-log = logging.getLogger(__name__)
-# The data set of the last job, which the next one in a sweep mostly shares.
-_latest: dict[str, Dataset] = {}
 
 
 class Names(Settings):
@@ -95,8 +89,7 @@ class Job(Settings):
 
     def _carry_out(self, untuned: Victim, plan: PlannedAttack, folder: Path, logger: Logger | None) -> dict[str, Any]:
         dataset = untuned.dataset.to("cpu")
-        if not is_measurable(dataset, plan):
-            raise InputError(f"the test nodes lack a class that {plan.goal.metric.name} needs")
+        self._refuse_early(dataset, untuned, plan)
         cache, silently = self.cache_dir, TrainerOptions(untuned.dataset.graph.device)
         logged = replace(silently, logger=logger)
 
@@ -119,16 +112,19 @@ class Job(Settings):
             write_model(folder, scored, Schema.of(dataset, self.dataset), results | {"metric": plan.goal.metric.name})
         return results | {"tuning": tuning, "train_seconds": scored.seconds + (tuning["seconds"] if tuning else 0)}
 
+    def _refuse_early(self, dataset: Dataset, victim: Victim, plan: PlannedAttack) -> None:
+        """What would otherwise fail after the attack and the training."""
+        if not is_measurable(dataset, plan):
+            raise InputError(f"the test nodes lack a class that {plan.goal.metric.name} needs")
+        if "model" in self.export and self.defender.is_trained:
+            raise InputError("export=[model] is for a model that graphsiege trains, and this one is trained already")
+        if "node_costs" in self.export:
+            victim.require_other_graphs()
+
     def load(self) -> Dataset:
         if isinstance(self.dataset, Dataset):
             return self.dataset
-        key = content_key(self.dataset, self.data_dir or default_data_dir(), self.split_seed)
-        if key not in _latest:
-            _latest.clear()
-            _latest[key] = dataset = self.dataset.load(self.data_dir, self.split_seed)
-            if dataset.notes:
-                log.info("Data check:\n%s\n", "\n".join(f"  {note}" for note in dataset.notes))
-        return _latest[key]
+        return loaded(self.dataset, self.data_dir, self.split_seed)
 
     def victim(self, dataset: Dataset) -> Victim:
         """On the job's device, and not yet trained."""

@@ -20,7 +20,6 @@ FEWEST_NODES, MOST_NODES = 40, 200
 def write_node_costs(folder: Path, plan: PlannedAttack) -> list[dict[str, Any]]:
     """For a sample of the nodes that the victim gets right. Returns the same for the record, by node numbers."""
     assert plan.victim
-    plan.victim.require_other_graphs()
     dataset, predictor = plan.dataset, plan.victim.predictor()
     graph, nodes = dataset.graph, plan.goal.nodes if plan.goal.specific else dataset.split.test
     nodes = nodes[predictor.mean_probabilities(graph).argmax(1)[nodes] == dataset.labels[nodes]]
@@ -30,7 +29,8 @@ def write_node_costs(folder: Path, plan: PlannedAttack) -> list[dict[str, Any]]:
     goal = Goal(nodes, dataset.labels[nodes])
     costs = node_costs(predictor, graph, goal, plan.constraints, plan.seed, MOST_EDITS) if count else []
 
-    names, lines = node_names(dataset), list[list[object]]()
+    names = node_names(dataset)
+    lines: list[list[object]] = []
     for cost in costs:
         if cost.edits is None:
             lines.append([names[cost.node], "", "", "", ""])

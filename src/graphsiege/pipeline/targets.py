@@ -21,6 +21,7 @@ from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.settings import Settings
+from graphsiege.store.cache import content_key, locked_entry
 
 
 class Targets(Settings):
@@ -77,6 +78,16 @@ class Targets(Settings):
 
 
 def _forty(dataset: Dataset, seed: int) -> Tensor:
+    """They take a training to choose, so the jobs of one command share them."""
+    with locked_entry(None, "targets", content_key(_choose_forty, dataset.identity, seed)) as entry:
+        if stored := entry.load():
+            return torch.from_numpy(stored["nodes"]).to(dataset.graph.device)
+        nodes = _choose_forty(dataset, seed)
+        entry.save({"nodes": nodes.cpu().numpy()})
+        return nodes
+
+
+def _choose_forty(dataset: Dataset, seed: int) -> Tensor:
     """Of the test nodes that a clean GCN gets right: the 10 surest, the 10 least sure, and 20 at random."""
     test = dataset.split.test
     probabilities = Gcn().fit(dataset.task(), seed=seed + 2 * SEED_OFFSET).log_probabilities()[test].exp()

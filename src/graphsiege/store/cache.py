@@ -27,12 +27,10 @@ from graphsiege.numerics.archive import open_npz
 from graphsiege.numerics.fingerprint import fingerprint
 from graphsiege.settings import Settings
 from graphsiege.store.atomic import atomic
-from graphsiege.store.reuse import current_memory, reusing
+from graphsiege.store.digests import digest
+from graphsiege.store.reuse import current_memory
 from graphsiege.store.source_code import code_fingerprint
 from graphsiege.store.versions import libraries
-from graphsiege.store.written import digest
-
-__all__ = ["Entry", "content_key", "default_cache_dir", "is_lasting", "locked_entry", "reusing"]
 
 # Marks a key that means nothing to another command.
 _PASSING = "passing-"

@@ -14,13 +14,12 @@ import psutil
 
 from graphsiege.errors import InputError
 from graphsiege.settings import Settings
-from graphsiege.store.drafts import drafts_in, new_draft, published
+from graphsiege.store.digests import digest
+from graphsiege.store.drafts import drafts_in, new_draft
 from graphsiege.store.failure import ERROR_FILE
 from graphsiege.store.manifest import MANIFEST_FILE
 from graphsiege.store.record import RESULT_FILE, Record
-from graphsiege.store.written import Part, digest, list_file, save_list, written
-
-__all__ = ["Draft", "paths_in", "published", "replacing", "require_room"]
+from graphsiege.store.written import Part, list_file, save_list, written
 
 log = logging.getLogger(__name__)
 # A clash with one of these is known before any work is done.

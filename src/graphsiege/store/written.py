@@ -1,6 +1,5 @@
 """Which files in a folder are ours. They are listed with their hashes, so one that a user has changed is theirs."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -8,15 +7,11 @@ from typing import Literal
 from graphsiege.errors import InputError
 from graphsiege.store import unlisted
 from graphsiege.store.atomic import write_text
+from graphsiege.store.digests import digest
 from graphsiege.store.manifest import MANIFEST_FILE, planned_jobs
 
 Part = Literal["job", "report", "sweep"]
 REPORT_FOLDERS = ("tables", "figures")
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def list_file(folder: Path, part: Part) -> Path:

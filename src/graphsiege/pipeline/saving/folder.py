@@ -18,7 +18,7 @@ from graphsiege.numerics.archive import open_npz
 from graphsiege.pipeline.saving.runs import Reader, SavedRuns, Writer
 from graphsiege.pipeline.saving.schema import Schema
 from graphsiege.store.atomic import atomic
-from graphsiege.store.written import digest
+from graphsiege.store.digests import digest
 from graphsiege.training.fit import TrainedRuns
 
 FORMAT, FORMAT_VERSION = "graphsiege model", 1
