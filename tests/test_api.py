@@ -10,7 +10,11 @@ from torch_geometric.nn import GCN
 
 import graphsiege
 from graphsiege.attacks.peega import Peega
+from graphsiege.attacks.random import RandomFlips
+from graphsiege.attacks.threat import ThreatModel
 from graphsiege.defenses.custom import Custom
+from graphsiege.defenses.gcn import Gcn
+from graphsiege.defenses.gnat import Gnat
 from graphsiege.errors import InputError
 
 
@@ -28,7 +32,8 @@ def test_pyg_and_scipy_inputs_give_the_same_flips(small, data, flip):
     graph, split = small.graph, small.split
     matrices = (sp.lil_matrix(graph.adjacency.to_scipy()), graph.x.to_scipy(), small.labels.numpy())
     matrices += (split.train.numpy(), split.val.numpy(), split.test.numpy())
-    flips, same = (graphsiege.attack(form, Peega(flip=flip, beta=0.5), rate=0.04) for form in (data, matrices))
+    attacker = Peega(flip=flip, beta=1 if flip == "edges" else 0.5)
+    flips, same = (graphsiege.attack(form, attacker, rate=0.04) for form in (data, matrices))
     assert torch.equal(flips.edges, same.edges) and torch.equal(flips.features, same.features)
     poisoned, (adjacency, features, *_) = graphsiege.apply_flips(data, flips), graphsiege.apply_flips(matrices, flips)
     assert (adjacency != matrices[0]).nnz == 2 * len(flips.edges) and adjacency.nnz == poisoned.num_edges
@@ -78,6 +83,44 @@ def test_a_module_is_copied_and_trained_with_its_own_optimiser(data):
     assert graphsiege.fit(data, frozen, runs=1).test_accuracy[0] < 0.6
     with pytest.raises(InputError, match=r"logits of shape \(150, 3\)"):
         graphsiege.fit(data, GCN(45, 8, 2, 5))
+
+
+def test_an_attack_meets_the_model_that_fit_trains(data):
+    seen = []
+
+    class Asking(RandomFlips):
+        @property
+        def threat(self):
+            return ThreatModel(victim="scores")
+
+        def attack(self, knowledge, *rest):
+            seen.append(knowledge.oracle.log_probabilities(knowledge.graph).exp().transpose(0, 1))
+            return super().attack(knowledge, *rest)
+
+    training = {"runs": 2, "seed": 3, "inductive": True}
+    graphsiege.attack(data, Asking(), victim=Gcn(epochs=3), mode="evasion", **training)
+    assert torch.equal(seen[0], graphsiege.fit(data, Gcn(epochs=3), **training).scores())
+
+
+def test_a_setting_without_effect_is_pointed_out(data):
+    with pytest.warns(UserWarning, match="Gnat: k_f has no effect, since views=te has no f"):
+        graphsiege.fit(data, Gnat(views="te", k_f=5, epochs=1), runs=1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda data: graphsiege.attack(data, "peega"), "attacker='peega'"),
+        (lambda data: graphsiege.attack(data, Peega), "instance of Attacker"),
+        (lambda data: graphsiege.attack(data, inductive=True), "need a victim"),
+        (lambda data: graphsiege.fit(data, runs=2.5), "runs=2.5"),
+        (lambda data: graphsiege.fit(data, seed=-1), "seed=-1"),
+        (lambda data: graphsiege.audit(data, out="never", attackers=[Peega()]), "map names to attackers"),
+    ],
+)
+def test_mistaken_arguments_are_named(data, call, message):
+    with pytest.raises(InputError, match=message):
+        call(data)
 
 
 def test_the_library_needs_neither_hydra_nor_wandb():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.trained import Trained
 from graphsiege.errors import InputError
+from graphsiege.graph.dataset import Dataset
 from graphsiege.graph.perturbations.contract import Perturbation
 from graphsiege.metrics.accuracy import Accuracy
 from graphsiege.metrics.metric import Metric
@@ -32,9 +34,9 @@ from graphsiege.pipeline.audit import AuditSettings
 from graphsiege.pipeline.fitted import Fitted, load
 from graphsiege.pipeline.job import Job
 from graphsiege.pipeline.limits import Limits
-from graphsiege.pipeline.saving.folder import RESULTS
 from graphsiege.pipeline.saving.schema import Schema
 from graphsiege.pipeline.targets import Targets
+from graphsiege.settings import Settings
 from graphsiege.training.trainer import choose_device
 
 if TYPE_CHECKING:
@@ -59,6 +61,23 @@ def _as_defender(model: AnyModel) -> Defender | Trained:
     return Custom(model=model)
 
 
+def _warn_of_idle_settings(*methods: object) -> None:
+    """The command line refuses them, since it sees all jobs. Here the next turn of a loop may use the setting."""
+    for method in methods:
+        if not isinstance(method, Settings):
+            continue
+        changed = method.changed()
+        for name, cause in method.all_idle_settings().items():
+            if name in changed:
+                warnings.warn(f"{type(method).__name__}: {name} has no effect, since {cause}", stacklevel=3)
+
+
+def _victim(dataset: Dataset, model: AnyModel, attack: Attack, **settings: Any) -> Victim:
+    """As a job makes it, so that one seed gives one model in `attack`, in `fit` and on the command line."""
+    job = Job(dataset=dataset, attack=attack, defender=_as_defender(model), model_seed=attack.seed, **settings)
+    return job.victim(dataset)
+
+
 def attack(
     data: Any,
     attacker: Attacker | None = None,
@@ -70,6 +89,7 @@ def attack(
     targets: Targets | None = None,
     hide: Name | None = None,
     victim: AnyModel | None = None,
+    runs: int = 1,
     mode: Mode | None = None,
     metric: Metric | str = "auto",
     inductive: bool = False,
@@ -77,13 +97,11 @@ def attack(
 ) -> Any:
     """The `Flips`, or other perturbation, of `attacker`. By default it is PEEGA, at rate 0.1.
 
-    `victim` is for the attackers that query or study a model.
+    `victim` is for the attackers that query or study a model. It is trained as `fit` would with these `runs`,
+    `seed`, `metric` and `inductive`.
     """
-    attacker, measure = attacker or Peega(), as_metric(metric)
-    blind = attacker.threat.labels == attacker.threat.victim == "none" and targets is None and hide is None
-    dataset = as_dataset(_with_any_labels(data) if blind else data).to(choose_device(accelerator))
     settings = Attack(
-        attacker=attacker,
+        attacker=Peega() if attacker is None else attacker,
         rate=rate,
         budget=budget,
         seed=seed,
@@ -92,19 +110,20 @@ def attack(
         mode=mode,
         hide=hide,
     )
-    if victim is None:
-        return settings.plan(dataset, None, measure).run().flips.to("cpu")
-    job = Job(
-        dataset=dataset,
-        attack=settings,
-        defender=_as_defender(victim),
-        metric=measure,
-        inductive=inductive,
-        runs=1,
-        accelerator=accelerator,  # type: ignore[arg-type]
-    )
-    attacked_model = job.victim(dataset)
-    return settings.plan(attacked_model.dataset, attacked_model, measure).run().flips.to("cpu")
+    _warn_of_idle_settings(attacker, targets, victim)
+    threat, measure = settings.attacker.threat, as_metric(metric)
+    blind = threat.labels == threat.victim == "none" and targets is None and hide is None
+    dataset = as_dataset(_with_any_labels(data) if blind else data)
+    if victim is not None:
+        attacked_model = _victim(
+            dataset, victim, settings, runs=runs, metric=measure, inductive=inductive, accelerator=accelerator
+        )
+        plan = settings.plan(attacked_model.dataset, attacked_model, measure)
+    elif inductive or runs != 1:
+        raise InputError("inductive and runs say how the victim is trained, so they need a victim")
+    else:
+        plan = settings.plan(dataset.to(choose_device(accelerator)), None, measure)
+    return plan.run().flips.to("cpu")
 
 
 def apply_flips(data: Data, flips: Perturbation) -> Data:
@@ -131,20 +150,30 @@ def fit(
     accelerator: str = "auto",
 ) -> Fitted:
     """Trains `defender`, GNAT by default. A `Trained` model is only scored."""
-    if runs < 1:
-        raise InputError(f"runs={runs} should be at least 1")
-    dataset = as_dataset(data).to(choose_device(accelerator))
-    model, measure = _as_defender(Gnat() if defender is None else defender), dataset.metric(as_metric(metric))
-    if model.is_trained:
-        dataset = dataset.with_graph(dataset.graph.as_given())
-    predictor = Victim(dataset, model, runs, seed, measure, inductive).predictor()
-    test = dataset.split.test
+    _warn_of_idle_settings(defender)
+    victim = _victim(
+        as_dataset(data),
+        Gnat() if defender is None else defender,
+        Attack(attacker=NoAttack(), seed=seed),
+        runs=runs,
+        metric=as_metric(metric),
+        inductive=inductive,
+        accelerator=accelerator,
+    )
+    dataset, predictor = victim.dataset, victim.predictor()
+    measure, test = dataset.metric(victim.metric), dataset.split.test
     on_val = predictor.validation_scores(), predictor.task.val_labels
     on_test = predictor.log_probabilities(dataset.graph)[test].exp(), dataset.labels[test]
-    scores = [each(*part).tolist() for each in (measure, Accuracy()) for part in (on_val, on_test)]
-    results: dict[str, Any] = dict(zip(RESULTS, [measure.name, *scores], strict=True))
     return Fitted(
-        predictor, schema=Schema.of(dataset, data), device=dataset.graph.device, graph=dataset.graph, **results
+        predictor,
+        metric=measure.name,
+        val_score=measure(*on_val).tolist(),
+        test_score=measure(*on_test).tolist(),
+        val_accuracy=Accuracy()(*on_val).tolist(),
+        test_accuracy=Accuracy()(*on_test).tolist(),
+        schema=Schema.of(dataset, data),
+        device=dataset.graph.device,
+        graph=dataset.graph,
     )
 
 
@@ -169,6 +198,10 @@ def audit(
     """
     from graphsiege.pipeline.audit.runner import Audit
 
+    attackers = attackers or {}
+    if not isinstance(attackers, Mapping) or not all(isinstance(each, Attacker) for each in attackers.values()):
+        raise InputError('attackers should map names to attackers, such as {"peega": Peega()}')
+    _warn_of_idle_settings(model, targets, *attackers.values())
     job = Job(
         dataset=as_dataset(data),
         attack=Attack(attacker=NoAttack(), seed=seed, limits=limits or Limits(), targets=targets, hide=hide),
@@ -179,6 +212,6 @@ def audit(
         accelerator=accelerator,  # type: ignore[arg-type]
     )
     planned = Audit(job, settings or AuditSettings(), attackers)
-    verdict = planned.run(Path(out)).verdict
+    verdict = planned.run(Path(out).expanduser()).verdict
     assert verdict
     return replace(verdict, rerun=planned.rerun)

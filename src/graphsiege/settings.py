@@ -40,13 +40,22 @@ class Settings(BaseModel):
         """The settings that have no effect as the others stand, each with the cause, such as `gnat=false`."""
         return {}
 
+    def all_idle_settings(self) -> dict[str, str]:
+        """With those of its parts, under dotted names."""
+        idle = self.idle_settings()
+        for name, value in self:
+            if isinstance(value, Settings):
+                idle |= {f"{name}.{inner}": cause for inner, cause in value.all_idle_settings().items()}
+        return idle
+
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults, as plain values under dotted names."""
         found: dict[str, Any] = {}
         for name, value in self:
             default = type(self).model_fields[name].default
             if isinstance(value, Settings):
-                found |= {} if type(value) is type(default) else {name: type(value).__name__}
+                if type(value) is not type(default):
+                    found[name] = type(value).__name__
                 found |= {f"{name}.{inner}": setting for inner, setting in value.changed().items()}
             elif value != default:
                 found[name] = to_jsonable_python(value, fallback=_name)
