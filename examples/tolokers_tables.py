@@ -3,15 +3,21 @@
 Its nodes are 11,758 crowd workers, joined if they worked on the same task. One in five was banned.
 """
 
+import argparse
 import csv
-import sys
 from pathlib import Path
 
 from graphsiege.data.npz import Heterophilous
 
-tolokers, folder = Heterophilous(file="tolokers.npz").load(), Path(sys.argv[1])
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path, help="a folder that does not exist yet")
+folder = parser.parse_args().folder
+if folder.exists():
+    parser.error(f"{folder} exists already")
+
+tolokers = Heterophilous(file="tolokers.npz").load()
 parts = {node: part for part in ("train", "val", "test") for node in getattr(tolokers.split, part).tolist()}
-folder.mkdir()
+folder.mkdir(parents=True)
 
 with (folder / "edges.csv").open("w", newline="") as file:
     table = csv.writer(file)

@@ -2,6 +2,7 @@ import contextlib
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 from statistics import fmean
 
@@ -93,6 +94,17 @@ def test_report_and_rerun(outcome):
     assert again.code == 0 and again.out.count("same results") == len(load_jobs(Path("gate")))
 
 
+def test_a_job_with_stored_edits_is_rerun_after_the_audit_has_moved(outcome, tmp_path):
+    kinds = {folder.name: record.config["audit_step"]["kind"] for folder, record in load_jobs(Path("gate"))}
+    stored = {kind: number for number, kind in kinds.items() if kind in ("trimmed", "replayed")}
+    assert len(stored) == 2
+    shutil.move("gate", tmp_path / "moved")
+    try:
+        assert [command(tmp_path / "moved" / number, entry=rerun.main).code for number in stored.values()] == [0, 0]
+    finally:
+        shutil.move(tmp_path / "moved", "gate")
+
+
 def test_python_has_the_same_runner(outcome):
     settings = AuditSettings(min_edits=30, threats=["evasion", "injection"], defenses=[], seconds_per_attack=0.01)
     verdict = graphsiege.audit(write_tables(Path()).load(), Gcn(epochs=30), out="python", settings=settings, runs=2)
@@ -137,6 +149,12 @@ def test_a_pass_under_poisoning_also_tries_a_smaller_budget(tmp_path):
     assert [record.budget for _, record in load_jobs(tmp_path) if record.attacker == "random"] == [12, 3]
 
 
+def test_a_targeted_pass_also_tries_a_smaller_budget(tmp_path):
+    arguments = ["attacker=random", "targets=ids", "targets.ids=[3,4]", "targets.budget=8", "audit.min_edits=16"]
+    command(*TINY, *BRIEF, *arguments, "audit.points=101", "audit.defenses=[]", f"hydra.sweep.dir={tmp_path}")
+    assert [record.budget for _, record in load_jobs(tmp_path) if record.attacker == "random"] == [16, 4]
+
+
 def test_a_targeted_audit_compares_the_targets_with_the_targets(tmp_path):
     arguments = ["targets=degree", "targets.min_degree=6", "targets.budget=3", "audit.threats=[evasion]"]
     outcome = command(*TINY, *BRIEF, *arguments, "audit.defenses=[edge_free]", f"hydra.sweep.dir={tmp_path}")
@@ -168,10 +186,12 @@ def test_each_defense_has_a_command_that_makes_it(outcome):
         ("attacker.effort=2", "needs attacker=NAME"),
         ("audit.min_edit=3", "Did you mean 'audit.min_edits'"),
         ("audit.rates=[0.0001]", "not a single edit"),
+        ("audit.rates=[0.1] rate=0.2", "not both"),
+        ("targets=degree targets.min_degree=6 rate=0.2", "no effect on an audit with targets"),
     ],
 )
 def test_mistakes_are_named(argument, words, tmp_path):
-    outcome = command(*TINY, *BRIEF, argument, f"hydra.sweep.dir={tmp_path}")
+    outcome = command(*TINY, *BRIEF, *argument.split(), f"hydra.sweep.dir={tmp_path}")
     assert outcome.code == 1 and words in outcome.err and "Traceback" not in outcome.err
 
 

@@ -9,10 +9,10 @@ import pytest
 import torch
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
-from graphsiege.cli import report, rerun
+from graphsiege.cli import job_bar, report, rerun
 from graphsiege.cli.exits import clean_exit
 from graphsiege.store.record import Record, job_folders
-from tests.helpers import QUICK, ROOT, command
+from tests.helpers import QUICK, ROOT, Terminal, command
 
 GRID = ["-m", "attacker=peega,random", "defender=gcn", "rate=0.05,0.1", *QUICK]
 
@@ -136,6 +136,11 @@ def test_a_setting_of_swept_methods_reaches_them(tmp_path):
         ("rate=nan", "no rate 'nan'"),
         ("attacker=null", "no attacker 'null'"),
         ("tuning.grid=5", "tuning.grid holds several settings"),
+        ("+trainer.max_epochs=5", "no setting 'trainer.max_epochs'"),
+        ("+goal.hid=1", "Did you mean 'goal.hide'"),
+        ("~trainer.gpu_index", "trainer.gpu_index needs a value"),
+        ("defender.hidden=${nope}", "'nope' not found"),
+        ("attacker._target_=nowhere.Mine", "target 'nowhere.Mine': ModuleNotFoundError: No module named 'nowhere'"),
         ("runs=0", "runs=0"),
         ("mode=poison", "mode='poison'"),
         ("attacker=precomputed", "attacker.path needs a value"),
@@ -192,3 +197,34 @@ def test_help_and_misspelt_options_do_not_load_torch():
     for line, words in cases.items():
         done = subprocess.run([sys.executable, "-c", code, *line.split()], capture_output=True, text=True, check=False)
         assert words in done.stdout + done.stderr and "Traceback" not in done.stderr
+
+
+def test_flags_and_plus_signs_go_wherever_one_would_put_them(tmp_path):
+    arguments = ["attacker=none", "-m", "defender=gcn", "+cleaner=jaccard", "tuning.grid={hidden:[4,8]}", *QUICK]
+    assert command(*arguments, f"hydra.sweep.dir={tmp_path}").code == 0
+    record = Record.load(tmp_path / "0")
+    assert (record.defender, record.tuning["grid"]) == ("gcn+jaccard", {"hidden": [4, 8]})
+    assert command(*arguments, "--cfg", "job", "-p", "runs").out.split() == ["2"]
+
+
+def test_a_second_cleaner_does_not_replace_the_defenders_own(tmp_path):
+    arguments = ["attacker=none", "defender=gcn,svd", "cleaner=jaccard", *QUICK, f"hydra.sweep.dir={tmp_path}"]
+    assert command("-m", *arguments).code == 0
+    assert [Record.load(job).status for job in job_folders(tmp_path)] == ["ok", "not_applicable"]
+
+
+def test_a_list_of_rates_may_mix_numbers_and_presets(tmp_path):
+    for name, rates in (("number_first", "0.02,high"), ("preset_first", "high,0.02")):
+        arguments = ["attacker=none", "defender=mlp", f"rate={rates}", *QUICK, f"hydra.sweep.dir={tmp_path / name}"]
+        assert command("-m", *arguments).code == 0
+        assert {Record.load(job).rate for job in job_folders(tmp_path / name)} == {0.02, 0.2}
+
+
+def test_a_terminal_shows_how_many_jobs_are_done(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    monkeypatch.setattr(job_bar, "SECONDS_BETWEEN_LOOKS", 0.01)
+    deadline = time.monotonic() + 30
+    with job_bar.job_bar(5, lambda number: number in (0, 3)):
+        while "2/5" not in terminal.getvalue() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert "2/5" in terminal.getvalue()

@@ -70,6 +70,11 @@ def test_the_command_line_narrows_and_wins():
     assert len(jobs) == 4 and not any("attacker.depth" in job for job in jobs)
 
 
+def test_a_budget_replaces_an_experiments_rates():
+    jobs, _ = expand(experiment("fig3"), {"budget": ["50"]})
+    assert jobs and all(job["budget"] == "50" and "rate.value" not in job for job in jobs)
+
+
 def test_the_papers_grids():
     sizes = {}
     for name in ("gcn", "jaccard", "svd", "rgcn", "gnat"):

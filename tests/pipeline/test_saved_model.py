@@ -150,6 +150,8 @@ def test_a_job_predicts_on_new_tables(tmp_path):
 
     refused = command(job, edges, nodes, "-o", nodes, entry=predict.main)
     assert refused.code == 1 and "in the way" in refused.err and nodes.read_text() == "\n".join(listed)
+    out.write_text("\nmy notes")
+    assert "in the way" in command(job, edges, nodes, "-o", out, entry=predict.main).err
 
 
 def test_a_model_from_arrays_reads_a_tables_columns_in_order(small, tmp_path):

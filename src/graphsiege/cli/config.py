@@ -11,10 +11,11 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from graphsiege.cli.defaults import Config, with_defaults
+from graphsiege.cli.defaults import Config, refuse_unknown, with_defaults
 from graphsiege.cli.exits import config_problem
+from graphsiege.cli.main import shipped
 from graphsiege.cli.startup import load_pipeline
-from graphsiege.errors import InputError, is_expected
+from graphsiege.errors import InputError, NotApplicable, describe, is_expected
 from graphsiege.store.record import asked_grid
 
 if TYPE_CHECKING:
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
     from graphsiege.pipeline.job import Job
 
 NAMED = ("dataset", "attacker", "defender")
+# The blocks that no class checks. Hydra would let `+trainer.max_epochs=5` add a name to one, which nothing reads.
+PLAIN_BLOCKS = {
+    "goal": ["hide"],
+    "logger": ["mode", "project", "entity"],
+    "rate": ["value"],
+    "trainer": ["accelerator", "gpu_index", "threads"],
+    "tuning": ["grid", "grids"],
+}
 
 
 def names_of(choices: Mapping[str, Any]) -> dict[str, str]:
@@ -39,7 +48,10 @@ def complete(composed: DictConfig) -> Config:
         config: Any = OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(config_problem(error)) from None
-    _require_blocks(config, ("constraints", "goal", "tuning"))
+    _require_blocks(config, ("constraints", "goal", "rate", "trainer", "tuning"))
+    for block, known in PLAIN_BLOCKS.items():
+        if config.get(block):
+            _require_exactly(config[block], known, block)
     _require_blocks(config["tuning"], ("grid", "grids"), "tuning.")
     _require_blocks(config["tuning"]["grids"], config["tuning"]["grids"], "tuning.grids.")
     _require_class(config.get("targets"), "targets", "targets=nettack, targets=degree or targets=ids")
@@ -53,6 +65,12 @@ def _require_blocks(config: Config, names: Iterable[str], prefix: str = "") -> N
             raise InputError(f"{prefix}{name} holds several settings; set them one by one, or as {{name:value}}")
 
 
+def _require_exactly(node: Config, known: list[str], block: str) -> None:
+    refuse_unknown(node, known, f"{block}.", block)
+    if missing := [name for name in known if name not in node]:
+        raise InputError(f"the setting {block}.{missing[0]} needs a value")
+
+
 def _require_class(node: Any, name: str, choice: str) -> None:
     if isinstance(node, dict) and node and "_target_" not in node:
         raise InputError(f"there is no setting '{name}.{next(iter(node))}' without {choice}")
@@ -62,11 +80,21 @@ def _built(node: Config | None) -> Any:
     try:
         return instantiate(node, _convert_="all")
     except InstantiationException as error:
-        cause = error.__cause__
-        if cause is not None and is_expected(cause):
+        # Hydra wraps the error once or twice, and its own words name the target.
+        cause: BaseException = error
+        while cause.__cause__ is not None and not is_expected(cause):
+            cause = cause.__cause__
+        if is_expected(cause):
             raise cause from None
-        detail = str(cause or error).strip().splitlines()[0]
-        raise InputError(f"{str(error).splitlines()[0].rstrip(':')}: {detail}") from None
+        failed_step = str(error).splitlines()[0].partition(", set env var")[0].rstrip(":")
+        raise InputError(failed_step if cause is error else f"{failed_step}: {describe(cause)}") from None
+
+
+def _refuse_second_cleaner(defender_name: str) -> None:
+    """It would take the place of the defender's own, under the name of both."""
+    own, _, second = defender_name.partition("+")
+    if second and (shipped("conf") / "cleaner" / f"{own}.yaml").exists():
+        raise NotApplicable(f"a defender has one cleaner, and defender={own} has its own")
 
 
 def _attack(config: Config) -> Attack:
@@ -97,11 +125,14 @@ def build_job(config: Config, names: Mapping[str, str], job_number: int = 0) -> 
 
     trainer = config["trainer"]
     if trainer["threads"] is not None:
-        if not isinstance(trainer["threads"], int) or trainer["threads"] < 1:
+        if type(trainer["threads"]) is not int or trainer["threads"] < 1:
             raise InputError(f"trainer.threads={trainer['threads']!r} should be a positive whole number")
         torch.set_num_threads(trainer["threads"])
     if not isinstance(config["cache"], bool):
         raise InputError(f"cache={config['cache']!r} should be true or false")
+    if config.get("logger") and (mode := config["logger"]["mode"]) not in ("offline", "online"):
+        raise InputError(f"logger.mode={mode!r} should be offline or online; logger=none turns W&B off")
+    _refuse_second_cleaner(names["defender"])
     export: Any = [config["export"]] if isinstance(config["export"], str) else config["export"]
     spread = trainer["gpu_index"] == "spread"
     return Job(

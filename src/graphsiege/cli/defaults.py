@@ -20,7 +20,7 @@ def with_defaults(node: Any, prefix: str = "") -> Any:
         return node
     kind = _settings_class(node.get("_target_"))
     if kind is not None:
-        _refuse_unknown(node, kind, prefix)
+        refuse_unknown(node, list(kind.model_fields), prefix, kind.__name__)
         defaults = _defaults(kind)
         node = {"_target_": node["_target_"]} | defaults | node
         for name, default in defaults.items():
@@ -46,14 +46,13 @@ def _settings_class(target: Any) -> type[Settings] | None:
     return found if isinstance(found, type) and issubclass(found, Settings) else None
 
 
-def _refuse_unknown(node: Config, kind: type[Settings], prefix: str) -> None:
-    known = list(kind.model_fields)
+def refuse_unknown(node: Config, known: list[str], prefix: str, owner: str) -> None:
     for name in map(str, node):
         # Hydra's own keys look like `_target_`.
         if name not in known and not (name.startswith("_") and name.endswith("_")):
             close = difflib.get_close_matches(name, known, 1)
             hint = f" Did you mean '{prefix}{close[0]}'?" if close else ""
-            listing = f"{kind.__name__} has no setting '{name}'; it has {', '.join(known) or 'none'}"
+            listing = f"{owner} has no setting '{name}'; it has {', '.join(known) or 'none'}"
             raise InputError(f"there is no setting '{prefix}{name}'.{hint}\n{listing}")
 
 

@@ -30,10 +30,7 @@ def own_budget(job: Job) -> str | None:
 def _of_part(prefix: str, part: object) -> dict[str, str]:
     if not isinstance(part, Settings):
         return {}
-    idle = {f"{prefix}.{name}": cause for name, cause in part.idle_settings().items()}
-    for name, value in part:
-        idle |= _of_part(f"{prefix}.{name}", value)
-    return idle
+    return {f"{prefix}.{name}": cause for name, cause in part.all_idle_settings().items()}
 
 
 def _of_defender(job: Job) -> dict[str, str]:

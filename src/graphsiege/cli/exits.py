@@ -37,7 +37,7 @@ def config_problem(error: Exception) -> str:
         hint = """Write name=value, and quote a value with unusual characters twice: "name='a (1).csv'\""""
         return f"the argument {error.override} cannot be read\n{hint}"
     if first.startswith("Ambiguous value"):
-        return f"{first}\nAdd -m to sweep over several values, or quote the value"
+        return f"{first}\nAdd -m to sweep over several values, or quote the value. --cfg shows one job at a time"
     return first
 
 

@@ -55,6 +55,9 @@ def points(axes: Axes) -> list[Point]:
 def _narrowed(grid: Axes, asked: Axes, grids: list[Axes]) -> Axes:
     """A value that the experiment lists selects the grids that list it. Any other value joins every grid."""
     narrowed = dict(grid)
+    if asked.get("budget", ["null"]) != ["null"]:
+        # It stands in place of a rate.
+        narrowed.pop("rate.value", None)
     for key, values in asked.items():
         listed = [value for other in grids for value in other.get(key, [])]
         narrowed[key] = [

@@ -11,7 +11,7 @@ from pathlib import Path
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
-from graphsiege.cli.arguments import rewritten
+from graphsiege.cli.arguments import flag_names, rewritten
 from graphsiege.cli.exits import clean_exit
 from graphsiege.store.reuse import reusing
 
@@ -34,8 +34,10 @@ def _print_with_defaults(command: Callable[[], None]) -> None:
 
     with redirect_stdout(io.StringIO()) as printed:
         command()
-    config = with_defaults(OmegaConf.to_container(OmegaConf.create(printed.getvalue())))
-    print(OmegaConf.to_yaml(config), end="")
+    text = printed.getvalue()
+    if "_target_" in text:
+        text = OmegaConf.to_yaml(with_defaults(OmegaConf.to_container(OmegaConf.create(text))))
+    print(text, end="")
 
 
 def main() -> None:
@@ -51,7 +53,7 @@ def main() -> None:
     logging.raiseExceptions = False
     command = hydra.main(config_path=str(shipped("conf")), config_name="config", version_base="1.3")(task)
     with clean_exit(), reusing():
-        flags = {text.partition("=")[0] for text in sys.argv[1:]}
+        flags = flag_names(sys.argv[1:])
         if flags & {"-c", "--cfg"} and not flags & {"-h", "--help"}:
             _print_with_defaults(command)
         else:

@@ -14,11 +14,14 @@ COLUMNS = ("id_column", "source_column", "target_column", "weight_column")
 
 def _require_room(out: Path, header: list[str]) -> None:
     """Only an earlier output of this command is replaced."""
-    if out.exists():
-        with out.open(encoding="utf-8", errors="replace", newline="") as file:
-            first = next(csv.reader([file.readline(100_000)]), [])
-        if first not in (header, []):
-            raise InputError(f"{out} is in the way, and is not graphsiege's to overwrite; choose another file")
+    if out.exists() and not (out.is_file() and _is_empty_or_starts_with(out, header)):
+        raise InputError(f"{out} is in the way, and is not graphsiege's to overwrite; choose another file")
+
+
+def _is_empty_or_starts_with(path: Path, header: list[str]) -> bool:
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        first = file.readline(100_000)
+    return not first or next(csv.reader([first])) == header
 
 
 def _predict(arguments: argparse.Namespace) -> None:

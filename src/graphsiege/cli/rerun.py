@@ -95,6 +95,18 @@ def rerun(old: Record, folder: Path, data_dir: Path | None) -> tuple[Record, Rec
         return old, run_job(old.config, old.model_dump(include=set(NAMED)), folder)
 
 
+def _with_own_flips(old: Record, folder: Path) -> Record:
+    """An audit's job may name a file elsewhere in the audit's folder, which may have moved. Its own copy has not."""
+    from graphsiege.analysis.audit.trials import STEP_KEY
+    from graphsiege.pipeline.audit.bench import STORED_KINDS
+    from graphsiege.store.flips_file import FLIPS_FILE
+
+    if old.status != "ok" or old.config.get(STEP_KEY, {}).get("kind") not in STORED_KINDS:
+        return old
+    attacker = old.config.get("attacker", {}) | {"path": str(folder / FLIPS_FILE)}
+    return old.model_copy(update={"config": old.config | {"attacker": attacker}})
+
+
 def _inputs(old: Record) -> set[Path]:
     with contextlib.chdir(_home(old)):
         return paths_in([old.config.get(key) for key in ("dataset", "attacker", "defender", "constraints", "targets")])
@@ -103,7 +115,10 @@ def _inputs(old: Record) -> set[Path]:
 def _rerun_all(source: Path, out: Path, data_dir: Path | None) -> None:
     if out.is_relative_to(source):
         raise InputError("the rerun needs a folder outside DIR, so that the old results stay as they are")
-    jobs, changed = [(folder, old) for folder, old in load_jobs(source) if folder], 0
+    jobs = [(folder, _with_own_flips(old, folder)) for folder, old in load_jobs(source) if folder]
+    if not jobs:
+        raise InputError(f"no job of {source} has finished; run the sweep's own command again")
+    changed = 0
     inputs = {source}.union(*(_inputs(old) for _, old in jobs))
     is_one_job = [folder for folder, _ in jobs] == [source]
     with replacing(out, "job" if is_one_job else "sweep", inputs) as draft:
@@ -111,7 +126,8 @@ def _rerun_all(source: Path, out: Path, data_dir: Path | None) -> None:
             target = draft.path / folder.relative_to(source)
             found = list(differences(*rerun(old, target, data_dir), folder, target))
             differs = any(kind != "versions" for kind, _ in found)
-            changed += differs
+            if differs:
+                changed += 1
             outcome = "DIFFERENT" if differs else "same results"
             print(f"{old.dataset}, {old.attacker} at {old.rate}, {old.defender}: {outcome}")
             print("".join(f"  {kind}: {text}\n" for kind, text in found), end="", flush=True)

@@ -23,10 +23,12 @@ from graphsiege.cli.composed import ComposedOnce
 from graphsiege.cli.config import build_job, complete, names_of
 from graphsiege.cli.effects import BUDGET_KEYS, own_budget, refuse_idle
 from graphsiege.cli.grids import Axes, Point, expand
+from graphsiege.cli.job_bar import job_bar
 from graphsiege.cli.launchers import launch
 from graphsiege.cli.task import SweepTask, save_failure, unbuilt_record
 from graphsiege.cli.tracking import track_report
 from graphsiege.errors import GraphsiegeError, InputError, describe
+from graphsiege.progress import progress
 from graphsiege.store.folder import Draft, replacing, require_room
 from graphsiege.store.manifest import Entry, save_manifest
 from graphsiege.store.record import RESULT_FILE, Record
@@ -39,6 +41,10 @@ if TYPE_CHECKING:
 
 def _overrides(point: Point) -> list[str]:
     return [text for key, value in point.items() if not is_left_unset(text := f"{key}={value}")]
+
+
+def _has_needless_budget(job: Job) -> bool:
+    return own_budget(job) is not None and (job.attack.rate, job.attack.budget) != (None, None)
 
 
 @dataclass(frozen=True)
@@ -91,9 +97,14 @@ class Sweep:
             else:
                 raise InputError(f"{override.input_line}: a sweep needs a list or a range of values")
         # Experiments sweep `rate.value`, which would otherwise win over a preset.
-        if presets := axes.pop("rate", None):
-            axes["rate.value"] = [str(self._compose({"rate": name}).rate.value) for name in presets]
+        if rates := axes.pop("rate", None) or axes.get("rate.value"):
+            axes["rate.value"] = list(dict.fromkeys(map(self._rate_value, rates)))
         return axes
+
+    def _rate_value(self, text: str) -> str:
+        """A list may mix numbers and presets."""
+        is_preset = text != "null" and text.strip("'")[:1].isalpha()
+        return str(self._compose({"rate": text}).rate.value) if is_preset else text
 
     def _compose(self, point: Point) -> DictConfig:
         return self.loader.load_sweep_config(self.config, _overrides(point))
@@ -101,14 +112,18 @@ class Sweep:
     def _plan(self, points: list[Point]) -> list[Planned]:
         """An attack that takes no rate runs once, whatever rates the others get."""
         # All are composed first, so that a misspelt option does not wait for PyTorch to load.
-        for point in points:
-            self.loader.keep(_overrides(point), self._compose(point))
+        with progress("Reading configs", len(points), "job") as bar:
+            for point in points:
+                self.loader.keep(_overrides(point), self._compose(point))
+                bar.update()
         planned: dict[frozenset, Planned] = {}
-        for point in points:
-            each = self._planned(point, len(planned))
-            if each.job and own_budget(each.job) and (each.job.attack.rate, each.job.attack.budget) != (None, None):
-                each = self._planned(point | dict.fromkeys(BUDGET_KEYS, "null"), len(planned))
-            planned.setdefault(frozenset(each.point.items()), each)
+        with progress("Checking settings", len(points), "job") as bar:
+            for point in points:
+                each = self._planned(point, len(planned))
+                if each.job and _has_needless_budget(each.job):
+                    each = self._planned(point | dict.fromkeys(BUDGET_KEYS, "null"), len(planned))
+                planned.setdefault(frozenset(each.point.items()), each)
+                bar.update()
         return list(planned.values())
 
     def _planned(self, point: Point, number: int) -> Planned:
@@ -158,7 +173,9 @@ class Sweep:
         def is_done(number: int) -> bool:
             return (results / planned[number].folder / RESULT_FILE).exists()
 
-        for number, error in launch(launcher, [_overrides(each.point) for each in planned], is_done).items():
+        with job_bar(len(planned), is_done):
+            errors = launch(launcher, [_overrides(each.point) for each in planned], is_done)
+        for number, error in errors.items():
             if not is_done(number):
                 save_failure(planned[number].record, results / planned[number].folder, error)
 

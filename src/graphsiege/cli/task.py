@@ -57,9 +57,9 @@ def run_job(
 def run_single_job(composed: DictConfig) -> None:
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
-    asked = {key: [value] for key, _, value in (text.partition("=") for text in hydra.overrides.task)}
     # Hydra would put the whole command line in front of an error that passes through it.
     with clean_exit():
+        asked = {key: [value] for key, _, value in (text.partition("=") for text in hydra.overrides.task)}
         if "launcher" in asked:
             raise InputError("launcher would have no effect, since it runs the jobs of a sweep; add -m")
         record = run_job(complete(composed), names_of(hydra.runtime.choices), folder, asked=asked)

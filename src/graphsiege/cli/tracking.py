@@ -33,8 +33,6 @@ FLAT = {"dataset", "attacker", "defender", "rate", "mode", "metric", "hidden_cla
 @contextmanager
 def _run(settings: dict[str, Any], folder: Path, identity: str, **description: Any) -> Iterator[Any]:
     """Runs of one `identity` are one run to W&B, however often and from wherever they arrive."""
-    if settings["mode"] not in ("offline", "online"):
-        raise InputError(f"logger.mode={settings['mode']!r} should be offline or online; logger=none turns W&B off")
     online = settings["mode"] == "online"
     if not online:
         os.environ.update(OFFLINE_ENVIRONMENT)
