@@ -30,6 +30,9 @@ QUICKER = [
     partial(pyg.SAGEConv, -1, 3, aggr="sum", normalize=True, root_weight=False, bias=False),
     partial(pyg.SAGEConv, 30, 3, project=True),
     lambda: pyg.GINConv(nn.Linear(30, 3), train_eps=True),
+    partial(pyg.GATConv, 30, 1, heads=3),
+    partial(pyg.GATConv, 30, 3, add_self_loops=False, residual=True),
+    partial(pyg.GATv2Conv, 30, 3, heads=2, concat=False),
 ]
 WEIGHTED = [
     partial(pyg.GCNConv, 30, 3, improved=True),

@@ -83,7 +83,16 @@ def test_a_model_that_holds_the_clean_graph_is_refused(small):
         def adjacency(self, edge_index, size):
             return adjacency
 
+    class Precomputing(TwoConvs):
+        def __init__(self, **sizes):
+            super().__init__(**sizes)
+            self.averaged = nn.Embedding.from_pretrained(adjacency @ small.graph.x.dense)
+
+        def forward(self, x, edge_index):
+            return super().forward(self.averaged.weight, edge_index)
+
     for defender in (
+        Custom(model=Precomputing, epochs=1),
         Trained(lambda x, edges: module(x, small.graph.edge_index)),
         Trained(lambda x, edges: module(x, small.graph.edge_index), per_node_data=True),
         Trained(lambda x, edges: module(adjacency @ x, edges)),

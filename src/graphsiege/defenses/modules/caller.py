@@ -83,12 +83,13 @@ class Caller:
             if not test.scores.isfinite().all():
                 raise InputError("the model's scores hold NaN or infinity, so they cannot be measured")
             self.writes_features = test.writes_features
-            if test.changes_nothing(layers):
+            if test.changes_nothing(layers, came_trained=self.borrowed):
                 return
             written = filled_since(before, namespaces)
             self.blanks += written + filled_earlier(namespaces, lambda: test.on(arguments.edges))
             test = Renumbering(predict, test.x, arguments.edges)
-            follows = test.changes_nothing(layers) or (self.interface.per_node_data and test.reads_edges())
+            follows = test.changes_nothing(layers, came_trained=self.borrowed)
+            follows = follows or (self.interface.per_node_data and test.reads_edges())
             for override in written:
                 override.apply()
         if not follows:
@@ -103,16 +104,15 @@ class Caller:
 
     def __call__(self, arguments: Arguments, seed: int | None = None) -> Tensor:
         """Logits [nodes, classes]. Without a `seed`, each call has its own."""
-        x, edges = _dense_features(arguments.x), arguments.edges
+        x = _dense_features(arguments.x)
         if self.writes_features:
             x = x.clone()
         self.shortcuts.expect(x, None if self.writes_features else arguments.x)
-        own = EdgeList(edges.index.clone(), None if edges.weights is None else edges.weights.clone())
         with preserved(self.to_restore):
             if self.borrowed or arguments is not self._cached_for:
                 self.forget()
             self._cached_for = arguments
-            return self._logits(x, own, arguments.has_loops, seed)
+            return self._logits(x, arguments.edges.cloned(), arguments.has_loops, seed)
 
     def _logits(self, x: Tensor, edges: EdgeList, has_loops: bool, seed: int | None = None) -> Tensor:
         overrides = [*self.always, *(self.keeping_loops if has_loops else [])]

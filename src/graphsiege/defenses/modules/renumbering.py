@@ -19,10 +19,6 @@ TOLERANCE = 0.01
 Predict = Callable[[Tensor, EdgeList], Tensor]
 
 
-def _copy(edges: EdgeList) -> EdgeList:
-    return EdgeList(edges.index.clone(), None if edges.weights is None else edges.weights.clone())
-
-
 class Renumbering:
     """`predict` gives log-probabilities [nodes, classes], and may write into its arguments."""
 
@@ -30,13 +26,13 @@ class Renumbering:
         self.predict, self.x, self.edges = predict, x, edges
         self.order = sample_indices(len(x), len(x), generator(0)).to(x.device)
         given = x.clone()
-        self.scores = predict(given, _copy(edges))
+        self.scores = predict(given, edges.cloned())
         self.writes_features = not torch.equal(given, x)
         self.noise = self._distance(self.on(edges))
         """Above zero for a model that draws random numbers also when it predicts."""
 
     def on(self, edges: EdgeList) -> Tensor:
-        return self.predict(self.x.clone(), _copy(edges))
+        return self.predict(self.x.clone(), edges.cloned())
 
     def _distance(self, scores: Tensor) -> float:
         return (scores - self.scores).abs().mean().item()
@@ -47,21 +43,25 @@ class Renumbering:
     def reads_edges(self) -> bool:
         return not self._is_same(self.on(self.edges.renumbered(torch.full_like(self.order, -1))))
 
-    def changes_nothing(self, layers: list[nn.Module]) -> bool:
-        """Parameters with a row for each node, such as embeddings, may have to be renumbered too."""
+    def changes_nothing(self, layers: list[nn.Module], *, came_trained: bool) -> bool:
+        """Parameters with a row for each node, such as embeddings, may have to be renumbered too.
+
+        A frozen one in a module that we train has not been learnt here, and may have come from the clean graph.
+        """
         per_node = [
             Override(layer._parameters, name, parameter.detach()[self.order.to(parameter.device)])
             for layer in layers
             for name, parameter in layer._parameters.items()
             if parameter is not None and not nn.parameter.is_lazy(parameter) and parameter.shape[:1] == (len(self.x),)
+            if came_trained or parameter.requires_grad
         ]
         return self._passes([]) or (bool(per_node) and self._passes(per_node))
 
     def _passes(self, overrides: list[Override]) -> bool:
-        x, edges, numbers = self.x.clone(), _copy(self.edges), self.order.argsort()
+        x, edges, numbers = self.x.clone(), self.edges.cloned(), self.order.argsort()
         self.predict(x, edges)
         # The same tensors get the new graph, which also exposes a cache that goes by their address.
         torch.index_select(self.x, 0, self.order, out=x)
         edges.index.copy_(numbers[self.edges.index])
         with overridden(overrides):
-            return self._is_same(self.predict(x, EdgeList(edges.index, _copy(self.edges).weights))[numbers])
+            return self._is_same(self.predict(x, EdgeList(edges.index, self.edges.cloned().weights))[numbers])

@@ -17,10 +17,12 @@ from graphsiege.numerics.sparse import Pattern, SparseMatrix, add_at
 
 # Their message is the source's state, times the edge's weight if they have one.
 _SUMMING = ("APPNP", "GCN2Conv", "GCNConv", "GINConv", "GraphConv", "SAGEConv", "SGConv", "TAGConv")
+# Their message is the source's state times the edge's attention, for each head.
+_ATTENDING = ("GATConv", "GATv2Conv")
 # Below this share of nonzero features, a sparse product is the faster one.
 SPARSE_SHARE = 0.1
 # Enough for GNAT's views.
-PATTERNS_KEPT = 4
+GRAPHS_KEPT = 4
 
 
 def _is_pyg(layer: nn.Module, *names: str) -> bool:
@@ -39,9 +41,35 @@ def _has_hooks(layer: nn.Module) -> bool:
 
 
 def _only_sums(layer: Any) -> bool:
-    if not _is_pyg(layer, *_SUMMING) or _has_hooks(layer) or "propagate" in vars(layer):
+    if not _is_pyg(layer, *_SUMMING, *_ATTENDING) or _has_hooks(layer) or "propagate" in vars(layer):
         return False
     return layer.aggr in ("add", "sum", "mean") and layer.flow == "source_to_target" and not layer.explain
+
+
+class _Edges:
+    """An `edge_index` as a sparse matrix with a row for each target."""
+
+    def __init__(self, index: Tensor, size: int) -> None:
+        self.index = index.clone()
+        keys, self.places = torch.unique(index[1] * size + index[0], return_inverse=True)
+        self.pattern = Pattern.from_sorted(keys // size, keys % size, (size, size))
+        self._unweighted: dict[str, SparseMatrix] = {}
+
+    def are(self, index: Tensor, size: int) -> bool:
+        return self.pattern.shape[0] == size and self.index.device == index.device and torch.equal(self.index, index)
+
+    def weighted(self, weights: Tensor, aggregation: str) -> SparseMatrix:
+        """The weights of repeated edges add up."""
+        matrix = SparseMatrix(self.pattern, add_at(weights.new_zeros(len(self.pattern.col)), self.places, weights))
+        if aggregation != "mean":
+            return matrix
+        degree = torch.bincount(self.index[1], minlength=matrix.shape[0])
+        return matrix.scaled(rows=1 / degree.clamp(min=1))
+
+    def unweighted(self, aggregation: str) -> SparseMatrix:
+        if aggregation not in self._unweighted:
+            self._unweighted[aggregation] = self.weighted(torch.ones_like(self.places).float(), aggregation)
+        return self._unweighted[aggregation]
 
 
 class Shortcuts:
@@ -55,7 +83,7 @@ class Shortcuts:
             *(Override(vars(it), "forward", partial(self._sage, it)) for it in summing if _is_pyg(it, "SAGEConv")),
         ]
         self._features: tuple[Tensor, int, SparseMatrix] | None = None
-        self._patterns: deque[tuple[Tensor, Pattern, Tensor]] = deque(maxlen=PATTERNS_KEPT)
+        self._known_edges: deque[_Edges] = deque(maxlen=GRAPHS_KEPT)
 
     def expect(self, dense: Tensor, sparse: SparseMatrix | None) -> None:
         """Says that the features about to be given are also at hand as a sparse matrix."""
@@ -89,25 +117,25 @@ class Shortcuts:
         return normalize(out, dim=-1) if layer.normalize else out
 
     def _propagate(self, layer: Any, edge_index: Any, size: Any = None, **arguments: Any) -> Tensor:
-        x, weights = arguments["x"], arguments.get("edge_weight")
+        x, weights, attention = arguments["x"], arguments.get("edge_weight"), arguments.get("alpha")
         source, target = x if isinstance(x, tuple) else (x, x)
         is_list = type(edge_index) is Tensor and edge_index.layout == torch.strided
         is_square = size is None and target is not None and len(source) == len(target)
-        if not (is_list and is_square and source.dim() == 2 and source.dtype == torch.float32):
+        # States are [nodes, width], or under attention [nodes, heads, width].
+        is_usual = source.dim() == (2 if attention is None else 3) and source.dtype == torch.float32
+        if not (is_list and is_square and is_usual):
             return type(layer).propagate(layer, edge_index, size=size, **arguments)
-        pattern, places = self._pattern(edge_index, len(source))
-        weights = source.new_ones(len(places)) if weights is None else weights.view(-1).to(source)
-        total = SparseMatrix(pattern, add_at(source.new_zeros(len(pattern.col)), places, weights)) @ source
-        if layer.aggr == "mean":
-            return total / torch.bincount(edge_index[1], minlength=len(source)).clamp(min=1)[:, None]
-        return total
+        edges = self._edges(edge_index, len(source))
+        if attention is not None:
+            heads = zip(attention.unbind(1), source.unbind(1), strict=True)
+            return torch.stack([edges.weighted(shares, layer.aggr) @ states for shares, states in heads], 1)
+        if weights is None:
+            return edges.unweighted(layer.aggr) @ source
+        return edges.weighted(weights.view(-1).to(source), layer.aggr) @ source
 
-    def _pattern(self, edge_index: Tensor, size: int) -> tuple[Pattern, Tensor]:
-        """With a row for each target, and each edge's place in it."""
-        for known, pattern, places in self._patterns:
-            if pattern.shape[0] == size and known.device == edge_index.device and torch.equal(known, edge_index):
-                return pattern, places
-        keys, places = torch.unique(edge_index[1] * size + edge_index[0], return_inverse=True)
-        pattern = Pattern.from_sorted(keys // size, keys % size, (size, size))
-        self._patterns.append((edge_index.clone(), pattern, places))
-        return pattern, places
+    def _edges(self, index: Tensor, size: int) -> _Edges:
+        for edges in self._known_edges:
+            if edges.are(index, size):
+                return edges
+        self._known_edges.append(_Edges(index, size))
+        return self._known_edges[-1]
