@@ -104,7 +104,7 @@ def class_labels(labels: Any, num_nodes: int) -> tuple[Tensor, list[str] | None]
     if array.dtype.kind in "OU":
         cells = array.tolist()
         if words := sorted({cell for cell in cells if isinstance(cell, str) and cell}):
-            if strays := [cell for cell in cells if isinstance(cell, Real) and cell >= 0]:
+            if strays := [cell for cell in cells if isinstance(cell, Real) and float(cell) >= 0]:
                 raise InputError(f"the labels mix words and numbers, such as '{words[0]}' and {strays[0]}")
             numbers = {word: number for number, word in enumerate(words)}
             return torch.tensor([numbers.get(cell, UNLABELLED) for cell in cells], device="cpu"), words
