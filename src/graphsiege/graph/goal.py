@@ -19,6 +19,12 @@ LossName = Literal["ce", "cw", "tanh"]
 LogitGradient = Callable[[Tensor], Tensor]
 
 
+def margins(scores: Tensor, labels: Tensor) -> Tensor:
+    """Each node's score for its label less its best other one, from [nodes, ..., classes] to [nodes, ...]."""
+    labels = labels.view(-1, *[1] * (scores.dim() - 1)).expand(*scores.shape[:-1], 1)
+    return scores.gather(-1, labels)[..., 0] - scores.scatter(-1, labels, -torch.inf).amax(-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Goal:
     """The attacker wants `nodes` classified as anything but their `labels`.
@@ -78,9 +84,7 @@ class Goal:
 
     def margins(self, logits: Tensor) -> Tensor:
         """For each of `nodes`, its label's logit less the best other one. Below zero the attacker has won."""
-        own = logits[self.nodes]
-        labels = self.known_labels.view(-1, *[1] * (own.dim() - 1)).expand(*own.shape[:-1], 1)
-        return own.gather(-1, labels)[..., 0] - own.scatter(-1, labels, -torch.inf).amax(-1)
+        return margins(logits[self.nodes], self.known_labels)
 
     def loss(self, logits: Tensor, name: LossName = "tanh") -> Tensor:
         """What the attacker raises, for each run: cross-entropy, Carlini and Wagner's margin, or a bounded margin."""
@@ -88,8 +92,8 @@ class Goal:
             own = logits[self.nodes].movedim(-1, 1)
             labels = self.known_labels.view(-1, *[1] * (own.dim() - 2)).expand_as(own[:, 0])
             return self.mean(cross_entropy(own, labels, reduction="none"))
-        margins = self.margins(logits)
-        return -self.mean(margins.relu() if name == "cw" else margins.tanh())
+        leads = self.margins(logits)
+        return -self.mean(leads.relu() if name == "cw" else leads.tanh())
 
     def soft_errors(self, logits: Tensor, temperature: Tensor | float) -> Tensor:
         """For each of `nodes`, between 0 and 1. The lower the temperature, the closer it is to being wrong or not."""

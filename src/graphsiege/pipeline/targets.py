@@ -10,7 +10,6 @@ import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from graphsiege.analysis.statistics import margins
 from graphsiege.attacks.attacker import Access, Attacker
 from graphsiege.attacks.objectives.surrogates import SEED_OFFSET
 from graphsiege.data.names import Name, find_nodes
@@ -18,6 +17,7 @@ from graphsiege.defenses.gcn import Gcn
 from graphsiege.errors import InputError
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Dataset
+from graphsiege.graph.goal import margins
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.settings import Settings

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from graphsiege.graph.goal import margins
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import random_neighbours
 
@@ -28,22 +29,16 @@ def one_flip_each(
 
     clean = scores(graph)
     trials = torch.stack([_partners(graph, clean, nodes, labels, source) for _ in range(TRIALS)])
-    margins = torch.stack([_margins(scores(flipped(partners))[nodes], labels) for partners in trials])
-    return flipped(trials.gather(0, margins.argmin(0, keepdim=True))[0])
-
-
-def _margins(logits: Tensor, labels: Tensor) -> Tensor:
-    """The label's logit less the best other, from [nodes, ..., classes]."""
-    places = labels.view(-1, *[1] * (logits.dim() - 1)).expand(*logits.shape[:-1], 1)
-    return logits.gather(-1, places)[..., 0] - logits.scatter(-1, places, -torch.inf).amax(-1)
+    leads = torch.stack([margins(scores(flipped(partners))[nodes], labels) for partners in trials])
+    return flipped(trials.gather(0, leads.argmin(0, keepdim=True))[0])
 
 
 def _partners(graph: Graph, logits: Tensor, nodes: Tensor, labels: Tensor, source: torch.Generator) -> Tensor:
     """Mostly a stranger with few edges whose scores speak against the node's label, and else a neighbour."""
     drawn = torch.randint(len(logits), (len(nodes), PARTNERS), generator=source, device="cpu").to(nodes.device)
     pulls = logits / (graph.degree[:, None] + 1).sqrt()
-    margins = _margins(logits[nodes, None] + pulls[drawn], labels)
-    strangers, incoming = drawn.gather(1, margins.argmin(1, keepdim=True))[:, 0], graph.adjacency.T.pattern
+    leads = margins(logits[nodes, None] + pulls[drawn], labels)
+    strangers, incoming = drawn.gather(1, leads.argmin(1, keepdim=True))[:, 0], graph.adjacency.T.pattern
     cuts = torch.rand(len(nodes), generator=source, device="cpu").to(nodes.device) < DELETION_SHARE
     cuts &= incoming.counts[nodes] > 0
     return strangers.masked_scatter(cuts, random_neighbours(incoming, nodes[cuts], source))
