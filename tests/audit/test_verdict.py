@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from graphsiege.analysis.audit.finding import Finding
+from graphsiege.analysis.audit.report import write_audit_report
 from graphsiege.analysis.audit.results import Results
 from graphsiege.analysis.audit.trials import Step, Trial
 from graphsiege.analysis.audit.verdict import Verdict
+from graphsiege.analysis.rows import Row
 from graphsiege.pipeline.audit.budgets import Budgets
 from graphsiege.store.audit_file import AuditFile
 from graphsiege.store.record import Record
@@ -125,6 +127,24 @@ def test_a_defense_must_be_better_under_the_same_attack(defense, objection):
     else:
         assert verdict.recommendation is None and objection in verdict.defenses["rung"]["objection"]
         assert "None of the defenses that were tried helps (rung)" in text
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "recall"])
+def test_a_lead_on_a_few_nodes_of_a_rare_class_is_not_clear(metric):
+    sizes = {"test_nodes": 2000, "class_names": ["fraud", "ok"], "test_class_sizes": [20, 1980]}
+    record = {"metric": metric, "statistics": sizes | {"majority_accuracy": 0.5}}
+    scores = {("gcn", 0): 0.8, ("gcn", 40): 0.6, ("rung", 0): 0.8, ("rung", 40): 0.7}
+    jobs = (job(budget, score, model=model, record=record) for (model, budget), score in scores.items())
+    assert (verdict_of(*jobs).recommendation is not None) == (metric == "accuracy")
+
+
+def test_the_page_without_ids_quotes_no_failed_job(tmp_path):
+    failed = job(100, record={"status": "failed", "reason": "there is no node 'acct-7'"})
+    nothing = np.zeros((0, 2))
+    AuditFile("gcn", "edge_free", 5, None, [], [], [], nothing, nothing, nothing).save(tmp_path)
+    write_audit_report(tmp_path, [Row(failed.folder, failed.record)], tmp_path)
+    assert "acct-7" in (tmp_path / "report.html").read_text()
+    assert "acct-7" not in (tmp_path / "report_without_ids.html").read_text()
 
 
 def test_the_best_of_several_defenses_is_recommended():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,14 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from graphsiege.analysis.audit.report import write_audit_report
 from graphsiege.analysis.audit.verdict import Verdict
 from graphsiege.analysis.figures import Drawing, draw
 from graphsiege.analysis.grid import grid_table
 from graphsiege.analysis.leaderboard import leaderboard_table
 from graphsiege.analysis.notes import remarks
+from graphsiege.analysis.pages import render_page
 from graphsiege.analysis.panels import Panel, panels
 from graphsiege.analysis.rows import Row
 from graphsiege.analysis.specs import FigureSpec, TableSpec
@@ -103,22 +101,19 @@ def _specs(rows: list[Row], kind: str) -> list[dict[str, Any]]:
 
 
 def _page(report: Report) -> str:
-    environment = Environment(
-        loader=PackageLoader("graphsiege.analysis", "."), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     done = [row.record for row in report.rows if row.status == "ok"]
     versions: dict[str, dict[str, None]] = {}
     for name, value in (item for record in done for item in record.versions.items()):
         versions.setdefault(name, {})[str(value)[:20]] = None
-    return environment.get_template("report.html.j2").render(
-        report=report,
-        counts=Counter(row.status for row in report.rows),
-        problems=[row for row in report.rows if row.status != "ok"],
-        tuned=[record for record in done if record.tuning],
-        notes=dict.fromkeys((r.dataset, note) for r in done for note in r.statistics.get("data_notes", [])),
-        versions=versions,
-    )
+    parts = {
+        "report": report,
+        "counts": Counter(row.status for row in report.rows),
+        "problems": [row for row in report.rows if row.status != "ok"],
+        "tuned": [record for record in done if record.tuning],
+        "notes": dict.fromkeys((r.dataset, note) for r in done for note in r.statistics.get("data_notes", [])),
+        "versions": versions,
+    }
+    return render_page("report.html.j2", parts)
 
 
 def write_report(sources: Sequence[Path], folder: Path) -> Report:

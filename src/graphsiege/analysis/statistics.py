@@ -10,6 +10,7 @@ from torch.nn.functional import normalize, one_hot
 from graphsiege.data.check import homophily
 from graphsiege.data.names import class_names
 from graphsiege.graph.dataset import Dataset
+from graphsiege.graph.goal import margins
 from graphsiege.graph.graph import Graph, pair_keys
 from graphsiege.metrics.accuracy import Accuracy
 from graphsiege.metrics.counted import count_outcomes
@@ -52,6 +53,7 @@ def graph_statistics(dataset: Dataset, attacked: Dataset, flipped: Tensor) -> di
         "train_nodes": len(split.train),
         "val_nodes": len(split.val),
         "test_nodes": len(split.test),
+        "test_class_sizes": torch.bincount(labels[split.test], minlength=dataset.num_classes).tolist(),
         "clean_homophily": homophily(graph, labels),
         "homophily": homophily(attacked.graph, attacked.labels),
         "flip_kinds": flip_kinds(attacked, flipped),
@@ -91,12 +93,6 @@ def clean_statistics(scores: Tensor, dataset: Dataset) -> dict[str, Any]:
         "clean_macro_f1": MacroF1()(scores[test], dataset.labels[test]).tolist(),
         "clean_recall": recalls(scores, dataset),
     }
-
-
-def margins(probabilities: Tensor, labels: Tensor) -> Tensor:
-    """The true class's probability less the best other one, from [nodes, runs, classes] to [nodes, runs]."""
-    true = labels[:, None, None].expand(-1, probabilities.shape[1], 1)
-    return probabilities.gather(2, true)[..., 0] - probabilities.scatter(2, true, -1).amax(2)
 
 
 def target_statistics(scores: Tensor, labels: Tensor, targets: Tensor) -> dict[str, Any]:

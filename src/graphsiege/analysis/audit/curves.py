@@ -56,7 +56,7 @@ def _draw_curve(axes: Axes, finding: Finding, **style: object) -> None:
 
 def _draw_guides(axes: Axes, results: Results, finding: Finding) -> None:
     clean = finding.clean
-    worse = -finding.points if clean.merit == clean.score else finding.points
+    worse = -finding.points if clean.higher_is_better else finding.points
     lost = f"{finding.points:g} points lost"
     axes.axhline(100 * clean.score + worse, color=GUIDE_COLOUR, linestyle="--", linewidth=1, label=lost)
     if threshold := results.audit.min_edits:

@@ -16,13 +16,8 @@ def noise(first: Trial, second: Trial) -> float:
     spread = 0.0
     for trial in (first, second):
         share = min(1, abs(trial.score))
-        spread += trial.run_variance + share * (1 - share) / _scored_nodes(trial)
+        spread += trial.run_variance + share * (1 - share) / trial.sample_size
     return max(SMALLEST_GAIN, 2 * spread**0.5)
-
-
-def _scored_nodes(trial: Trial) -> int:
-    statistics = trial.record.statistics
-    return len(statistics["target_nodes"]) if trial.on_targets else statistics["test_nodes"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,9 @@
 """From an audit's folder to `verdict.json`, its tables and figures, and its two pages."""
 
-import base64
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphsiege.analysis.audit.curves import draw_curves
 from graphsiege.analysis.audit.fragile import FragileNode, fragile_nodes
@@ -16,6 +14,7 @@ from graphsiege.analysis.audit.verdict import VERDICT_FILE, Verdict
 from graphsiege.analysis.audit.wording import CAVEAT, Wording, counted, percent
 from graphsiege.analysis.cells import Cell
 from graphsiege.analysis.figures import Drawing
+from graphsiege.analysis.pages import render_page
 from graphsiege.analysis.rows import Row
 from graphsiege.analysis.table_files import write_table
 from graphsiege.analysis.tables import Table
@@ -36,20 +35,23 @@ def write_audit_report(source: Path, rows: list[Row], folder: Path) -> tuple[Ver
     for table in tables:
         write_table(table, folder / "tables")
     figures = draw_curves(results, wording.metric, folder / "figures")
-    parts = {"results": results, "wording": wording, "fragile": fragile, "figures": figures}
-    for name, with_ids in ((PAGE, True), (PAGE_WITHOUT_IDS, False)):
-        write_text(folder / name, _page(**parts, recall=recall, defenses=defenses, with_ids=with_ids))
+    parts = {"fragile": fragile, "figures": figures, "recall": recall, "defenses": defenses}
+    write_text(folder / PAGE, _page(results, parts, with_ids=True))
+    write_text(folder / PAGE_WITHOUT_IDS, _page(_without_reasons(results), parts, with_ids=False))
     return verdict, tables, figures
 
 
-def _page(**parts: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("graphsiege.analysis.audit", "."), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
-    environment.filters |= {"percent": percent, "counted": counted}
-    template = environment.get_template("page.html.j2")
-    return template.render(**parts, threats=THREATS, caveat=CAVEAT, page_without_ids=PAGE_WITHOUT_IDS)
+def _page(results: Results, parts: dict[str, Any], *, with_ids: bool) -> str:
+    own = {"results": results, "wording": Wording(results), "with_ids": with_ids}
+    constants = {"threats": THREATS, "caveat": CAVEAT, "page_without_ids": PAGE_WITHOUT_IDS}
+    return render_page("audit/page.html.j2", parts | own | constants, percent=percent, counted=counted)
+
+
+def _without_reasons(results: Results) -> Results:
+    """The message of a failed job may name a node, and the verdict quotes it."""
+    withheld = {"reason": f"see {PAGE}"}
+    trials = [replace(trial, record=trial.record.model_copy(update=withheld)) for trial in results.trials]
+    return Results(results.audit, trials)
 
 
 def _table(name: str, title: str, header: list[str], lines: dict[str, list[str]], remark: str = "") -> Table:

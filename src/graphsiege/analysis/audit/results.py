@@ -169,7 +169,8 @@ class Results:
 def _failure(trial: Trial) -> str:
     name = trial.step.attacker or "the job on clean data"
     outcome = "does not apply" if trial.record.status == "not_applicable" else "failed"
-    return f"{name} {outcome} ({str(trial.record.reason).splitlines()[0]})"
+    first_line = str(trial.record.reason).partition("\n")[0]
+    return f"{name} {outcome} ({first_line})"
 
 
 def _doubts(trials: list[Trial]) -> Iterator[str]:

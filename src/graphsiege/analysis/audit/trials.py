@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean, variance
+from statistics import fmean, harmonic_mean, variance
 from typing import Literal
 
 import numpy as np
@@ -90,13 +90,32 @@ class Trial:
         return fmean(self.scores)
 
     @property
+    def higher_is_better(self) -> bool:
+        return self.on_targets or self.record.higher_is_better
+
+    @property
     def merit(self) -> float:
         """The score, with the sign that makes higher better."""
-        return self.score if self.on_targets or self.record.higher_is_better else -self.score
+        return self.score if self.higher_is_better else -self.score
 
     @property
     def run_variance(self) -> float:
         return variance_of_mean(self.scores, self.record.independent_runs)
+
+    @property
+    def sample_size(self) -> float:
+        """As how many nodes the score counts. One that depends on a rare class is as uncertain as its few nodes."""
+        statistics, metric = self.record.statistics, self.record.metric
+        if self.on_targets:
+            return len(statistics["target_nodes"])
+        if metric == "accuracy" or "test_class_sizes" not in statistics:
+            return statistics["test_nodes"]
+        by_class = dict(zip(statistics["class_names"], statistics["test_class_sizes"], strict=True))
+        sizes = [size for size in by_class.values() if size]
+        if metric in ("recall", "average_precision"):
+            return by_class.get(self.record.hidden_class) or min(sizes)
+        # A mean over the classes, each of which is measured on its own nodes.
+        return len(sizes) * harmonic_mean(sizes)
 
     @property
     def guess(self) -> float:
