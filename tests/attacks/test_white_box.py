@@ -1,5 +1,7 @@
 """Gradients through the victim itself."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import nn
@@ -16,6 +18,7 @@ from graphsiege.defenses.svd import Svd
 from graphsiege.defenses.trained import Trained
 from graphsiege.errors import NotApplicable
 from graphsiege.graph.constraints import Constraints
+from graphsiege.graph.edge_list import EdgeList
 from graphsiege.graph.similarity import cosine, remembered
 from tests.attacks.test_probe import attacked, forest_on
 from tests.helpers import generated, quick_defender
@@ -68,6 +71,12 @@ def test_modules_without_edge_weights_get_exact_ones(small, name):
     torch.manual_seed(0)
     predictor = Trained(MODULES[name]()).fit(small.task())
     check_relaxation(small.graph, predictor.log_probabilities, lambda graph: through_weighted_sums(predictor, graph))
+
+
+def test_a_module_that_we_train_on_one_way_edges_gets_exact_weights(small):
+    graph = replace(small.graph, given=EdgeList(small.graph.edges.T))
+    predictor = Custom(model=GCN(45, 8, 2, 3, act="tanh"), epochs=2).fit(small.task(graph))
+    check_relaxation(graph, predictor.log_probabilities, lambda graph: through_weighted_sums(predictor, graph))
 
 
 @pytest.mark.parametrize("name", ["gcn", "gat", "jaccard", "gnnguard", "rgcn", "simpgcn"])

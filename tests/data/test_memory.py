@@ -93,7 +93,8 @@ def test_untouched_edges_keep_direction_order_and_attributes():
     more = {"edge_weight": weights, "train_mask": torch.arange(6) < 2, "val_idx": torch.tensor([2])}
     data = Data(x, index, torch.stack([weights, -weights], 1), torch.arange(6) % 2, **more)
     dataset = as_dataset(data)
-    assert torch.equal(dataset.graph.edge_list.index, index) and torch.equal(dataset.graph.edge_list.weights, weights)
+    listed = dataset.graph.as_given().edge_list
+    assert torch.equal(listed.index, index) and torch.equal(listed.weights, weights)
     result = with_changes(data, dataset.with_graph(dataset.graph.toggled(torch.tensor([[0, 1], [0, 5]]))))
     assert result.edge_index.tolist() == [[3, 2, 1, 4, 3, 0, 5], [2, 2, 4, 5, 2, 5, 0]]
     assert result.edge_weight.tolist() == [0, 3, 4, 5, 6, 3, 3] == (-result.edge_attr[:, 1]).tolist()

@@ -75,10 +75,7 @@ class Custom(Defender, ViewSettings, ModelInterface):
     def inputs(self, graph: Graph) -> list[Arguments]:
         if self.gnat:
             return [self._arguments(graph, view) for view in self.build_views(graph.undirected)]
-        edges = graph.edge_list
-        if not graph.directed and graph.given is not None and not graph.given.is_symmetric:
-            edges = edges.both_ways()
-        return [Arguments(graph.x, edges)]
+        return [Arguments(graph.x, graph.edge_list)]
 
     def _arguments(self, graph: Graph, view: View) -> Arguments:
         """Without weights, the ego view repeats its self-loops."""

@@ -118,10 +118,14 @@ class Graph:
 
     @cached_property
     def edge_list(self) -> EdgeList:
-        """What a user's model gets: the edges as given, less the removed ones, and then the added ones."""
+        """What a user's model gets: the edges as given, less the removed ones, and then the added ones.
+
+        An undirected graph ends with the reverse of each edge that was given one way only.
+        """
         if self.given is None:
             return EdgeList(self.edge_index)
-        return self.given.matching(self.adjacency, directed=self.directed)
+        edges = self.given.matching(self.adjacency, directed=self.directed)
+        return edges if self.directed or self.given.is_symmetric else edges.both_ways()
 
     @cached_property
     def undirected(self) -> Graph:
@@ -181,7 +185,8 @@ class Graph:
         """Directed, if the user listed an edge in one direction only, since their own model sees it so."""
         if self.directed or self.given is None or self.given.is_symmetric:
             return self
-        return Graph.build(self.edge_list.index.T, self.num_nodes, self.x, directed=True, given=self.given)
+        pairs = self.given.matching(self.adjacency, directed=False).index.T
+        return Graph.build(pairs, self.num_nodes, self.x, directed=True, given=self.given)
 
     def toggled(self, pairs: Tensor) -> Graph:
         """Each of the pairs [k, 2] removed if it is an edge, else added."""
