@@ -208,9 +208,13 @@ def test_flags_and_plus_signs_go_wherever_one_would_put_them(tmp_path):
 
 
 def test_a_second_cleaner_does_not_replace_the_defenders_own(tmp_path):
-    arguments = ["attacker=none", "defender=gcn,svd", "cleaner=jaccard", *QUICK, f"hydra.sweep.dir={tmp_path}"]
-    assert command("-m", *arguments).code == 0
-    assert [Record.load(job).status for job in job_folders(tmp_path)] == ["ok", "not_applicable"]
+    (tmp_path / "defender").mkdir()
+    (tmp_path / "defender/mine.yaml").write_text("defaults: [gat, /cleaner/svd, _self_]")
+    out = tmp_path / "out"
+    arguments = ["attacker=none", "defender=gcn,svd,mine", "cleaner=jaccard", *QUICK, f"hydra.sweep.dir={out}"]
+    assert command("--config-dir", tmp_path, "-m", *arguments).code == 0
+    assert [Record.load(job).status for job in job_folders(out)] == ["ok", "not_applicable", "not_applicable"]
+    assert command(out, entry=rerun.main).code == 0
 
 
 def test_a_list_of_rates_may_mix_numbers_and_presets(tmp_path):

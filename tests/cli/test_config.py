@@ -21,7 +21,8 @@ def composed(*overrides):
 
 def job_of(*overrides):
     config = composed(*overrides)
-    return build_job(complete(config), names_of(config.hydra.runtime.choices))
+    choices = config.hydra.runtime.choices
+    return build_job(complete(config, choices), names_of(choices))
 
 
 def experiment(name):

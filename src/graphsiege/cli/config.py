@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hydra import compose
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
@@ -13,7 +14,6 @@ from omegaconf.errors import OmegaConfBaseException
 
 from graphsiege.cli.defaults import Config, refuse_unknown, with_defaults
 from graphsiege.cli.exits import config_problem
-from graphsiege.cli.main import shipped
 from graphsiege.cli.startup import load_pipeline
 from graphsiege.errors import InputError, NotApplicable, describe, is_expected
 from graphsiege.store.record import asked_grid
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from graphsiege.pipeline.job import Job
 
 NAMED = ("dataset", "attacker", "defender")
+SECOND_CLEANER = "has_second_cleaner"
 # The blocks that no class checks. Hydra would let `+trainer.max_epochs=5` add a name to one, which nothing reads.
 PLAIN_BLOCKS = {
     "goal": ["hide"],
@@ -41,7 +42,7 @@ def names_of(choices: Mapping[str, Any]) -> dict[str, str]:
     return names
 
 
-def complete(composed: DictConfig) -> Config:
+def complete(composed: DictConfig, choices: Mapping[str, Any]) -> Config:
     """The job's config as a record holds it: plain, resolved, and with every default."""
     settings = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
     try:
@@ -56,7 +57,15 @@ def complete(composed: DictConfig) -> Config:
     _require_blocks(config["tuning"]["grids"], config["tuning"]["grids"], "tuning.grids.")
     _require_class(config.get("targets"), "targets", "targets=nettack, targets=degree or targets=ids")
     _require_class(config["defender"].get("cleaner"), "defender.cleaner", "a cleaner, such as cleaner=jaccard")
-    return with_defaults(config | {"targets": config.get("targets") or None, "work_dir": str(Path.cwd())})
+    config = with_defaults(config | {"targets": config.get("targets") or None, "work_dir": str(Path.cwd())})
+    return config | {SECOND_CLEANER: True} if _has_second_cleaner(choices) else config
+
+
+def _has_second_cleaner(choices: Mapping[str, Any]) -> bool:
+    """Hydra lets it take the place of the defender's own, so the composed config no longer shows that."""
+    return bool(
+        choices.get("cleaner") and compose(overrides=[f"+defender={choices['defender']}"]).defender.get("cleaner")
+    )
 
 
 def _require_blocks(config: Config, names: Iterable[str], prefix: str = "") -> None:
@@ -88,13 +97,6 @@ def _built(node: Config | None) -> Any:
             raise cause from None
         failed_step = str(error).splitlines()[0].partition(", set env var")[0].rstrip(":")
         raise InputError(failed_step if cause is error else f"{failed_step}: {describe(cause)}") from None
-
-
-def _refuse_second_cleaner(defender_name: str) -> None:
-    """It would take the place of the defender's own, under the name of both."""
-    own, _, second = defender_name.partition("+")
-    if second and (shipped("conf") / "cleaner" / f"{own}.yaml").exists():
-        raise NotApplicable(f"a defender has one cleaner, and defender={own} has its own")
 
 
 def _attack(config: Config) -> Attack:
@@ -132,7 +134,8 @@ def build_job(config: Config, names: Mapping[str, str], job_number: int = 0) -> 
         raise InputError(f"cache={config['cache']!r} should be true or false")
     if config.get("logger") and (mode := config["logger"]["mode"]) not in ("offline", "online"):
         raise InputError(f"logger.mode={mode!r} should be offline or online; logger=none turns W&B off")
-    _refuse_second_cleaner(names["defender"])
+    if config.get(SECOND_CLEANER):
+        raise NotApplicable(f"{names['defender']} would have two cleaners, and a defender can have only one")
     export: Any = [config["export"]] if isinstance(config["export"], str) else config["export"]
     spread = trainer["gpu_index"] == "spread"
     return Job(

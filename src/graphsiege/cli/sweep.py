@@ -84,7 +84,8 @@ class Sweep:
 
     def job(self, point: Point) -> Job:
         composed = self._compose(point)
-        return build_job(complete(composed), names_of(composed.hydra.runtime.choices))
+        choices = composed.hydra.runtime.choices
+        return build_job(complete(composed, choices), names_of(choices))
 
     def _axes(self, arguments: list[str]) -> Axes:
         axes: Axes = {}
@@ -130,7 +131,8 @@ class Sweep:
         composed = self._compose(point)
         self.loader.keep(_overrides(point), composed)
         composed.hydra.job.num = composed.hydra.job.id = number
-        config, names = complete(composed), names_of(composed.hydra.runtime.choices)
+        choices = composed.hydra.runtime.choices
+        config, names = complete(composed, choices), names_of(choices)
         folder = Path(str(composed.hydra.sweep.subdir))
         try:
             job = build_job(config, names)

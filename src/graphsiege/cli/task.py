@@ -62,7 +62,8 @@ def run_single_job(composed: DictConfig) -> None:
         asked = {key: [value] for key, _, value in (text.partition("=") for text in hydra.overrides.task)}
         if "launcher" in asked:
             raise InputError("launcher would have no effect, since it runs the jobs of a sweep; add -m")
-        record = run_job(complete(composed), names_of(hydra.runtime.choices), folder, asked=asked)
+        choices = hydra.runtime.choices
+        record = run_job(complete(composed, choices), names_of(choices), folder, asked=asked)
         if record.status == "failed":
             raise GraphsiegeError(record.reason)
     print(job_summary(record))
@@ -85,5 +86,7 @@ class SweepTask:
         hydra = HydraConfig.get()
         folder = self.results / Path(hydra.runtime.output_dir).relative_to(self.folder)
         with reusing(self.command):
-            names = names_of(hydra.runtime.choices)
-            run_job(complete(composed), names, folder, group=self.folder.name, number=hydra.job.num)
+            choices = hydra.runtime.choices
+            run_job(
+                complete(composed, choices), names_of(choices), folder, group=self.folder.name, number=hydra.job.num
+            )
