@@ -5,12 +5,10 @@ python -m benchmarks.transfer [DEFENDER ...]
 
 import argparse
 
-from hydra import compose, initialize_config_dir
-from hydra.utils import instantiate
-
+from benchmarks.threats import accuracy
 from graphsiege.attacks.victim import Victim
-from graphsiege.cli.main import shipped
 from graphsiege.pipeline.attack import Attack
+from tests.helpers import configured
 
 ATTACKERS = "random dice pgd minmax prbcd grbcd gf_attack metattack peega peega_parallel cluster_meta"
 DEFENDERS = "gcn gat graphsage gprgnn grand jaccard svd rgcn simpgcn gnnguard rung gnat gnat_plus soft_median stable"
@@ -18,15 +16,6 @@ DEFENDERS = "gcn gat graphsage gprgnn grand jaccard svd rgcn simpgcn gnnguard ru
 NOT_IN_EVASION = ("peega", "gf_attack")
 # Defenders that train slowly meet only the attackers that poison the others most.
 SLOW, STRONGEST = ("soft_median", "stable"), ("cluster_meta", "metattack")
-
-
-def configured(group, name):
-    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
-        return instantiate(compose("config", [f"{group}={name}"])[group], _convert_="all")
-
-
-def accuracy(predictor, dataset):
-    return 100 * (predictor.predict(dataset.graph) == dataset.labels)[:, dataset.split.test].double().mean().item()
 
 
 def attacks(dataset, mode, rate):
@@ -52,9 +41,9 @@ def main():
     for name in arguments.defenders:
         defender = configured("defender", name)
         poisons = {key: poisoned[key] for key in STRONGEST} if name in SLOW else poisoned
-        retrained = {key: accuracy(defender.fit(data.task()), data) for key, data in poisons.items()}
+        retrained = {key: accuracy(defender.fit(data.task()), data, data.graph) for key, data in poisons.items()}
         predictor = Victim(dataset, defender, inductive=True).predictor()
-        tested = {key: accuracy(predictor, data) for key, data in evaded.items()}
+        tested = {key: accuracy(predictor, data, data.graph) for key, data in evaded.items()}
         print(f"| `{name}` | {lowest(retrained)} | {lowest(tested)} |", flush=True)
 
 

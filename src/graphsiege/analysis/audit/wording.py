@@ -9,9 +9,9 @@ from graphsiege.analysis.audit.remedies import Remedy
 from graphsiege.analysis.audit.results import Results
 from graphsiege.analysis.audit.threats import THREATS
 from graphsiege.analysis.audit.trials import Trial
+from graphsiege.analysis.values import in_words
 
 CAVEAT = "This is what these attacks found, not a guarantee: a stronger attacker may need fewer edits."
-METRIC_WORDS = {"roc_auc": "ROC AUC", "macro_f1": "macro-F1"}
 
 
 def percent(share: float) -> str:
@@ -50,7 +50,7 @@ class Wording:
             return f"accuracy on the {len(clean.record.statistics['target_nodes'])} targets"
         if clean.record.metric == "recall" and self.results.hidden_class is not None:
             return f"recall of {self.results.hidden_class}"
-        return METRIC_WORDS.get(clean.record.metric, clean.record.metric.replace("_", " "))
+        return in_words(clean.record.metric)
 
     @property
     def points(self) -> str:
