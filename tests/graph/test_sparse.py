@@ -40,6 +40,19 @@ def test_structural_operations_equal_dense(seed):
     assert_close(matrix.toggled(row, col).dense, toggled)
 
 
+@pytest.mark.parametrize("count", [0, 1, 16, 17, 40, 63])
+@pytest.mark.parametrize("density", [0, 0.4, 1])
+def test_toggling_few_or_many_entries(density, count):
+    dense = random_dense(count, density)
+    keys = torch.randperm(63, generator=torch.Generator().manual_seed(count))[:count]
+    row, col = keys // 7, keys % 7
+    wanted = SparseMatrix.from_dense(dense.index_put((row, col), (dense[row, col] == 0).double()))
+    found = SparseMatrix.from_dense(dense).toggled(row, col)
+    for part in ("crow", "row", "col"):
+        assert torch.equal(getattr(found.pattern, part), getattr(wanted.pattern, part))
+    assert torch.equal(found.values, wanted.values)
+
+
 def test_largest_per_row():
     matrix = SparseMatrix.from_dense(torch.tensor([[1.0, 3, 2], [0, 0, 5], [0, 0, 0]]))
     assert matrix.largest_per_row(2).dense.tolist() == [[0, 3, 2], [0, 0, 5], [0, 0, 0]]

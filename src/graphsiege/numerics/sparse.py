@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from graphsiege.numerics.splice import Splice
+
 # Above this share of stored entries, a dense product is the faster one.
 DENSE_SHARE = 0.25
 
@@ -60,14 +62,13 @@ class Pattern:
 
     @classmethod
     def from_sorted(cls, row: Tensor, col: Tensor, shape: tuple[int, int]) -> Pattern:
-        return cls._from_counts(torch.bincount(row, minlength=shape[0]), row, col, shape)
+        counts = torch.bincount(row, minlength=shape[0])
+        return cls(offsets(counts), col, shape)._knowing(counts, row)
 
-    @classmethod
-    def _from_counts(cls, counts: Tensor, row: Tensor, col: Tensor, shape: tuple[int, int]) -> Pattern:
-        pattern = cls(offsets(counts), col, shape)
-        # Already known, so the cached properties need not derive them.
-        pattern.__dict__.update(counts=counts, row=row)
-        return pattern
+    def _knowing(self, counts: Tensor, row: Tensor) -> Pattern:
+        """Spares the cached properties from deriving these."""
+        self.__dict__.update(counts=counts, row=row)
+        return self
 
     @cached_property
     def counts(self) -> Tensor:
@@ -80,7 +81,7 @@ class Pattern:
     @cached_property
     def keys(self) -> Tensor:
         """One ascending integer per entry."""
-        return self.row * self.shape[1] + self.col
+        return self.col.add(self.row, alpha=self.shape[1])
 
     @cached_property
     def transposed(self) -> tuple[Pattern, Tensor]:
@@ -91,11 +92,11 @@ class Pattern:
     def select(self, rows: Tensor) -> tuple[Pattern, Tensor]:
         """The pattern of the given rows, and for each of its entries the position here."""
         counts = self.counts.index_select(0, rows)
-        owner = torch.repeat_interleave(counts)
-        places = (self.crow[1:].index_select(0, rows) - counts.cumsum(0)).index_select(0, owner)
+        crow, owner = offsets(counts), torch.repeat_interleave(counts)
+        places = self.crow.index_select(0, rows).sub_(crow[:-1]).index_select(0, owner)
         places += torch.arange(owner.shape[0], device=rows.device)
         col = self.col.index_select(0, places)
-        return Pattern._from_counts(counts, owner, col, (rows.shape[0], self.shape[1])), places
+        return Pattern(crow, col, (rows.shape[0], self.shape[1]))._knowing(counts, owner), places
 
     def sample(self, left: Tensor, right: Tensor) -> Tensor:
         """The entries of `left @ right.T` at this pattern, without forming the product. Carries no gradient."""
@@ -218,19 +219,11 @@ class SparseMatrix:
 
     def toggled(self, row: Tensor, col: Tensor) -> SparseMatrix:
         """Each named entry removed if it is stored, else stored as 1. Costs a copy, and no sort of the rest."""
-        keys, order = (row * self.shape[1] + col).sort()
-        starts = torch.searchsorted(self.pattern.keys, keys).tolist()
-        ends = torch.searchsorted(self.pattern.keys, keys, right=True).tolist()
-
-        def spliced(old: Tensor, new: Tensor) -> Tensor:
-            pieces, done = [], 0
-            for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
-                pieces += [old[done:start], new[index : index + 1]] if start == end else [old[done:start]]
-                done = end
-            return torch.cat([*pieces, old[done:]])
-
-        pattern = Pattern.from_sorted(spliced(self.row, row[order]), spliced(self.col, col[order]), self.shape)
-        return SparseMatrix(pattern, spliced(self.values, self.values.new_ones(len(keys))))
+        keys, order = col.add(row, alpha=self.shape[1]).sort()
+        splice, row, col = Splice(self.pattern.keys, keys), row.index_select(0, order), col.index_select(0, order)
+        counts = self.pattern.counts.index_add(0, row, splice.growth)
+        pattern = Pattern(offsets(counts), splice(self.col, col), self.shape)._knowing(counts, splice(self.row, row))
+        return SparseMatrix(pattern, splice(self.values, self.values.new_ones(len(keys))))
 
     def has(self, row: Tensor, col: Tensor) -> Tensor:
         return contains(self.pattern.keys, row * self.shape[1] + col)
@@ -246,18 +239,16 @@ class SparseMatrix:
         return self._multiply(dense)
 
     def _multiply(self, dense: Tensor) -> Tensor:
-        flat = dense.flatten(1)
+        flat, values = dense.flatten(1), self.values
         if self.density > DENSE_SHARE or not flat.numel():
             product = self.dense @ flat
         else:
+            if flat.requires_grad or values.requires_grad:
+                flat, values = flat.detach(), values.detach()
             # A weighted bag of rows is a sparse product, twice as fast as torch.sparse's, and deterministic.
+            crow, flat = self.pattern.crow, flat.contiguous()
             product = embedding_bag(
-                self.col,
-                flat.detach().contiguous(),
-                self.pattern.crow,
-                mode="sum",
-                per_sample_weights=self.values.detach(),
-                include_last_offset=True,
+                self.col, flat, crow, mode="sum", per_sample_weights=values, include_last_offset=True
             )
         if dense.dim() == 2:
             return product
