@@ -13,9 +13,11 @@ from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.meta_approx import MetaApprox
 from graphsiege.attacks.metattack import Metattack
 from graphsiege.attacks.objectives.meta import MetaObjective, initial_weights
+from graphsiege.attacks.objectives.meta_approx import ApproximateObjective, adam_path, spanning_basis
 from graphsiege.attacks.objectives.unrolled import Descent
 from graphsiege.attacks.peega import Peega
 from graphsiege.attacks.peega_parallel import ParallelObjective, PeegaParallel
+from graphsiege.attacks.rules import Rules
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
@@ -29,7 +31,8 @@ FREE = Constraints()
 @pytest.fixture(params=[0.0, 1.0], ids=["dense rows", "paths"])
 def dataset(request, monkeypatch):
     # Few rows at first, so that the bounds decide which of the others are scored.
-    monkeypatch.setattr(best, "FIRST_ROWS", 2)
+    monkeypatch.setattr("graphsiege.attacks.engine.scores.FIRST_ROWS", 2)
+    monkeypatch.setattr(best, "BLOCK_ENTRIES", 1)
     monkeypatch.setattr(embedding, "FOLLOW_PATHS_SHARE", request.param)
     return in_double(generated(num_nodes=70, num_classes=3, num_features=24, words_per_node=5, seed=1))
 
@@ -99,6 +102,29 @@ def test_peega_with_controlled_nodes_and_on_identity_features(dataset):
     assert list(attacker.continued(knowledge_of(attacker, plain), 20, FREE, 0, [])) == moves
 
 
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        FREE,
+        Constraints(max_per_node=2, untouchable=range(0, 70, 5)),
+        Constraints(add_only=True, protected=[(i, j) for i in range(0, 70, 2) for j in range(1, 70, 4)]),
+        Constraints(controlled=range(0, 70, 3), max_per_node=4),
+    ],
+    ids=["free", "room", "pairs", "controlled"],
+)
+def test_a_long_peega_search_stays_exact_within_the_constraints(dataset, constraints):
+    attacker, graph = Peega(flip="edges", nodes="sample", sample_share=0.06), dataset.graph
+    loss, rules = peega_reference(attacker, dataset, 2)(0), Rules(graph, constraints)
+    nodes, outside = attacker.objective_nodes(knowledge_of(attacker, dataset), 0).tolist(), 0
+    for _, a, b in attacker.continued(knowledge_of(attacker, dataset), 50, constraints, 0, []):
+        allowed = rules.allows(torch.cartesian_prod(torch.arange(70), torch.arange(70))).view(70, 70)
+        scores = dense.flip_scores(loss, graph.adjacency.dense, graph.x.dense)[0].masked_fill(~allowed, -torch.inf)
+        assert scores[a, b].item() == pytest.approx(scores.max().item(), rel=1e-6)
+        rules.record(flips := Flips(torch.tensor([[a, b]])))
+        graph, outside = flips.apply(graph), outside + (a not in nodes and b not in nodes)
+    assert outside, "no flip had to be found by the bounds"
+
+
 def meta_reference(attacker, dataset):
     labels, weights = attacker.loss_terms(knowledge_of(attacker, dataset), 0)
     train, classes = dataset.split.train, labels.argmax(1)
@@ -149,6 +175,23 @@ def test_every_approximate_flip_is_the_best(dataset, no_surrogate):
         return loss
 
     assert_each_move_is_best(attacker, dataset, loss_at, 4)
+
+
+def test_the_approximate_gradient_loses_only_rounding_by_its_few_directions(small):
+    graph, train, labels = small.graph, small.split.train, one_hot(small.labels).float()
+    settings = {"hidden": 16, "steps": 100, "lr": 0.01, "seed": 0}
+    objective = ApproximateObjective(Snapshot.of(graph), train, labels, torch.ones(150), **settings)
+    z = dense.embed(graph.adjacency.dense, graph.x.dense, train)
+    path = adam_path(z, labels[train], *initial_weights(z, objective.widths, 0, 0), 100, 0.01)
+    assert spanning_basis(path.flatten(1)).shape[1] < 40
+
+    def loss(adjacency, x):
+        logits = torch.einsum("nf,tcf->nct", dense.embed(adjacency, x, slice(None)), path.double())
+        return cross_entropy(logits, small.labels[:, None].expand(-1, 100), reduction="sum")
+
+    wanted = dense.flip_scores(loss, graph.adjacency.dense.double(), graph.x.dense.double())[0].fill_diagonal_(0)
+    found = objective.gradients(0)[0].rows(torch.arange(150)) * (1 - 2 * graph.adjacency.dense)
+    assert (found.fill_diagonal_(0) - wanted).abs().max() < 2e-5 * wanted.abs().max()
 
 
 def assert_gradient(pairs, adjacency, scores):

@@ -59,11 +59,14 @@ def test_choice_of_flips(worth, revisions, wanted):
 
 
 def test_undoing_a_flip_frees_its_pair_and_its_nodes():
-    rules, pairs = Rules(graph_of([[0, 1]], 4), Constraints(max_per_node=1)), torch.tensor([[1, 0], [2, 3], [0, 2]])
-    assert rules.accept(pairs, 3).tolist() == [[1, 0], [2, 3]]
-    rules.undo(torch.tensor([[0, 1]]))
+    rules, pairs = (
+        Rules(graph_of([[0, 1]], 4), Constraints(max_per_node=1), singleton_filter=True),
+        torch.tensor([[1, 2], [0, 3], [0, 2]]),
+    )
+    assert rules.accept(pairs, 3).tolist() == [[1, 2], [0, 3]]
+    rules.undo(torch.tensor([[2, 1]]))
     assert rules.allows(pairs).tolist() == [True, False, False]
-    assert rules.degree.tolist() == [1, 1, 1, 1]
+    assert rules.degree.tolist() == [2, 1, 0, 1]
 
 
 def test_many_training_nodes_turn_parallel_peega_to_the_weakest():

@@ -2,19 +2,16 @@
 
 from typing import Annotated, Literal
 
-import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from graphsiege.attacks.engine.embedding import EmbeddingTable, require_table_memory
-from graphsiege.attacks.engine.greedy import GreedyAttacker
-from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
+from graphsiege.attacks.engine.embedding import require_table_memory
+from graphsiege.attacks.engine.greedy import GreedyAttacker, Objective
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.knowledge import Knowledge
-from graphsiege.attacks.objectives.peega import PeegaLoss
+from graphsiege.attacks.objectives.peega import PeegaObjective, TwoHopObjective
+from graphsiege.attacks.objectives.peega_loss import PeegaLoss
 from graphsiege.attacks.threat import ThreatModel
-from graphsiege.graph.flips import Flips
-from graphsiege.numerics.memory import block_rows
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.settings import Settings
 
@@ -73,33 +70,8 @@ class Peega(GreedyAttacker, PeegaSettings):
             changes_features=self.flip != "edges",
         )
 
-    def objective(self, knowledge: Knowledge, seed: int) -> "PeegaObjective":
+    def objective(self, knowledge: Knowledge, seed: int) -> Objective:
         state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
         require_table_memory(state, len(nodes), self.depth, "exact PEEGA", "attacker=peega_parallel fits")
-        return PeegaObjective(state, self.loss(knowledge, state, nodes), nodes, self.depth)
-
-
-class PeegaObjective:
-    """A flip changes the embedding only within `hops` of it, so only those rows are computed again."""
-
-    def __init__(self, state: Snapshot, loss: PeegaLoss, nodes: Tensor, hops: int) -> None:
-        self.state, self.loss, self.nodes, self.hops = state, loss, nodes, hops
-        self.gradient = loss.gradient(torch.arange(len(nodes), device=nodes.device))
-        self.table = EmbeddingTable(state, nodes, hops, self.gradient)
-
-    def apply(self, flips: Flips) -> None:
-        self.state = state = self.state.after(flips)
-        changed = torch.cat([flips.edges.flatten(), flips.features[:, 0]])
-        reached = [torch.zeros_like(state.scale).index_fill_(0, changed, 1)]
-        for _ in range(self.hops):
-            reached.append(state.looped @ reached[-1])
-        self.table.set_columns(state, [mask.nonzero()[:, 0] for mask in reached[:-1]], self.gradient)
-        stale = reached[-1].index_select(0, self.nodes).nonzero()[:, 0]
-        for slots in stale.split(block_rows(max(state.x.shape))) if len(stale) else ():
-            rows = self.loss.move(slots, state.embed(self.nodes[slots], self.hops), self.gradient)
-            self.gradient.index_copy_(0, slots, rows)
-            self.table.set_rows(state, slots, rows)
-
-    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
-        pairs = PairGradient(self.state, self.table.factors(self.state))
-        return pairs, FeatureGradient(self.state, self.hops, self.nodes, self.gradient)
+        kind = TwoHopObjective if self.depth == 2 else PeegaObjective
+        return kind(state, self.loss(knowledge, state, nodes), nodes, self.depth)

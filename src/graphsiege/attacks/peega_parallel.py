@@ -11,7 +11,7 @@ from graphsiege.attacks.engine.rounds import RoundsAttacker
 from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.knowledge import Knowledge
-from graphsiege.attacks.objectives.peega import PeegaLoss
+from graphsiege.attacks.objectives.peega_loss import PeegaLoss
 from graphsiege.attacks.peega import PeegaSettings
 from graphsiege.attacks.rules import Rules
 from graphsiege.attacks.threat import ThreatModel
@@ -58,7 +58,6 @@ class ParallelObjective:
         self.state = self.state.after(flips)
 
     def pair_gradient(self, step: int) -> PairGradient:
-        if step:
-            self.loss.embedding.copy_(self.state.embed(self.nodes, self.hops))
-        gradient = self.loss.gradient(torch.arange(len(self.nodes), device=self.nodes.device))
+        rows = self.state.embed(self.nodes, self.hops) if step else self.loss.clean_rows
+        gradient = self.loss.gradient(torch.arange(len(self.nodes), device=self.nodes.device), rows)
         return PairGradient(self.state, thin_factors(self.state, self.nodes, self.hops, gradient))

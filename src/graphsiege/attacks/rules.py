@@ -29,8 +29,12 @@ class Rules(Permissions):
         self.singleton_filter = singleton_filter
         self.degree_test = degree_test
         self.degree = graph.degree.clone()
+        """After the flips so far, if one of the two filters is on."""
         self.reference_degree = graph.degree
         self.closed_entries = self.closed_pairs[:0]
+        self.limits_room = bool(constraints.quotas or constraints.max_per_node or constraints.untouchable)
+        self.limits_nodes = self.limits_room or constraints.controlled is not None
+        """If not, every node is `active` for ever."""
 
     @property
     def active(self) -> Tensor:
@@ -91,7 +95,7 @@ class Rules(Permissions):
         """In scores [nodes, all nodes] of `active` nodes, set all but the allowed additions to -inf."""
         row, partner = self._closed(nodes)
         scores.view(-1).index_fill_(0, partner.add_(row, alpha=scores.shape[1]), -math.inf)
-        if self.constraints.quotas or self.constraints.max_per_node or self.constraints.untouchable:
+        if self.limits_room:
             scores.masked_fill_(self.has_quota | (self.room <= 0), -math.inf)
         if self.degree_test:
             degrees, kind = self.degree.unique(return_inverse=True)
@@ -123,9 +127,11 @@ class Rules(Permissions):
         self.closed_pairs = self.closed_pairs[~torch.isin(self.graph.keys(self.closed_pairs), self.graph.keys(pairs))]
 
     def _count(self, pairs: Tensor, sign: int) -> None:
-        ends, change = pairs.flatten(), 1 - 2 * self.graph.has_edges(pairs)
-        self.degree.index_add_(0, ends, change.repeat_interleave(2), alpha=sign)
+        ends = pairs.flatten()
         self.room.index_add_(0, ends, torch.ones_like(ends), alpha=-sign)
+        if self.singleton_filter or self.degree_test:
+            change = 1 - 2 * self.graph.has_edges(pairs)
+            self.degree.index_add_(0, ends, change.repeat_interleave(2), alpha=sign)
 
     def accept(self, pairs: Tensor, limit: int, *, distinct_nodes: bool = False) -> Tensor:
         """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""

@@ -1,4 +1,4 @@
-"""The best allowed flip, found without scoring the rows that a bound rules out."""
+"""The largest entry of a matrix of scores, found without forming the rows that a bound rules out."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.rules import Rules
 
 # The rows with the highest bounds go first, alone, because their best score rules out most others.
@@ -22,44 +21,54 @@ class Best(NamedTuple):
     place: tuple[int, int] | None = None
 
 
-def best_entry(score_rows: Callable[[Tensor], Tensor], bounds: Tensor, floor: float = -math.inf) -> Best:
-    """The largest entry above `floor` of a matrix whose row i is never above `bounds[i]`. Overwrites `bounds`."""
-    best, size = Best(floor), FIRST_ROWS
-    while waiting := int(torch.count_nonzero(bounds > best.score)):
-        nodes = bounds.topk(min(size, waiting), sorted=False).indices
+def largest(block: Tensor) -> tuple[float, int, int]:
+    """The largest entry, with its row and column."""
+    # Maxima of long stretches are many times faster to find than the place of the largest entry.
+    stretches = block.view(-1, max(block.shape))
+    stretch = stretches.amax(1).argmax(0, keepdim=True)
+    score, offset = stretches.index_select(0, stretch).max(1)
+    return score.item(), *divmod(int(offset.add_(stretch, alpha=stretches.shape[1])), block.shape[1])
+
+
+def best_entry(
+    score_rows: Callable[[Tensor], Tensor | None], bounds: Tensor, best: Best, width: int, first_rows: int | None = None
+) -> Best:
+    """`best`, or a larger entry of a matrix of that width whose row i is never above `bounds[i]`.
+
+    `score_rows` may return None for rows that cannot beat `best`. Overwrites `bounds`.
+    """
+    later_rows = max(FEWEST_ROWS, BLOCK_ENTRIES // width)
+    size = first_rows or later_rows
+    while len(waiting := (bounds > best.score).nonzero()[:, 0]):
+        nodes = waiting if len(waiting) <= size else bounds.topk(size, sorted=False).indices
+        if (block := score_rows(nodes)) is not None:
+            score, row, column = largest(block)
+            if score > best.score:
+                best = Best(score, (int(nodes[row]), column))
+        if nodes is waiting:
+            break
         bounds.index_fill_(0, nodes, -math.inf)
-        block = score_rows(nodes)
-        # Row maxima are many times faster to find than the place of the largest entry.
-        row = int(block.amax(1).argmax())
-        score, column = block[row].max(0)
-        if score.item() > best.score:
-            best = Best(score.item(), (int(nodes[row]), int(column)))
-        size = max(FEWEST_ROWS, BLOCK_ENTRIES // block.shape[1])
+        size = later_rows
     return best
 
 
-def addition_bounds(gradient: PairGradient, rules: Rules) -> Tensor:
-    """For each node, the most that an addition scores if it is this node's row that has to find it."""
-    bounds, inactive = gradient.bounds(), ~rules.active
-    # Two active nodes are found in the row with the higher bound. Any other partner has no row of its own.
+def addition_bounds(bounds: Tensor, rules: Rules) -> Tensor:
+    """The most that an addition scores if a node's row has to find it, given that (i, j) scores at most u_i + u_j."""
+    if not rules.limits_nodes:
+        # A pair is found in the row with the higher bound.
+        return 2 * bounds
+    # A partner that is not active has no row of its own.
+    inactive = ~rules.active
     partner = bounds.maximum(torch.where(inactive, bounds, -math.inf).max())
     return (bounds + partner).masked_fill_(inactive, -math.inf)
 
 
-def best_edge_flip(gradient: PairGradient, rules: Rules) -> Best:
-    best = best_entry(lambda nodes: rules.mask_additions(nodes, gradient.rows(nodes)), addition_bounds(gradient, rules))
-    edges, values = gradient.edges_below(-best.score)
-    if len(edges):
-        lowest, place = values.masked_fill_(~rules.allows(edges), math.inf).min(0)
-        if -lowest.item() > best.score:
-            return Best(-lowest.item(), (int(edges[place, 0]), int(edges[place, 1])))
-    return best
-
-
-def best_feature_flip(gradient: FeatureGradient, rules: Rules, floor: float) -> Best:
-    def score_rows(nodes: Tensor) -> Tensor:
-        scores, ones = gradient.rows(nodes), gradient.state.x.pattern.select(nodes)[0].keys
-        scores.view(-1).index_copy_(0, ones, -scores.take(ones))
-        return rules.mask_features(nodes, scores)
-
-    return best_entry(score_rows, gradient.bounds().masked_fill_(~rules.active, -math.inf), floor)
+def best_deletion(edges: Tensor, scores: Tensor, rules: Rules, best: Best) -> Best:
+    """`best`, or the allowed one of the edges [k, 2] that scores more."""
+    if not len(edges):
+        return best
+    score, place = scores.masked_fill(~rules.allows(edges), -math.inf).max(0)
+    if score.item() <= best.score:
+        return best
+    first, second = edges[place].tolist()
+    return Best(score.item(), (first, second))

@@ -16,7 +16,7 @@ FOLLOW_PATHS_SHARE = 0.008
 
 
 def require_table_memory(state: Snapshot, rows: int, hops: int, method: str, instead: str) -> None:
-    entries = rows * (state.num_nodes * (2 * hops + 1) + 4 * state.x.shape[1])
+    entries = rows * (state.num_nodes * (2 * hops + 2) + 4 * state.x.shape[1])
     require_memory(entries * state.degree.element_size(), state.degree.device, method, instead)
 
 
@@ -26,54 +26,31 @@ def require_thin_memory(state: Snapshot, rows: int, hops: int, method: str) -> N
 
 
 def thin_factors(state: Snapshot, nodes: Tensor, hops: int, gradient: Tensor) -> list[DenseFactor]:
-    """The same gradient from scratch, with M split as (G)(Xᵀ) if there are fewer features than rows."""
+    """Dense factors, with M split as (G)(Xᵀ) if there are fewer features than rows."""
     if len(nodes) > state.x.shape[1]:
         left = gradient.new_zeros(state.x.shape).index_copy_(0, nodes, gradient)
         right = state.x.dense * state.scale
     else:
-        left, right = state.influence(nodes, 0), (state.x @ gradient.T).mul_(state.scale)
+        left, right = state.one_hot(nodes), (state.x @ gradient.T).mul_(state.scale)
     lefts, rights = [left.mul_(state.scale)], [right]
     for _ in range(hops - 1):
         lefts, rights = [*lefts, state.walk @ lefts[-1]], [state.walk @ rights[0], *rights]
     return list(map(DenseFactor, lefts, rights))
 
 
-class EmbeddingTable:
-    """The matrices M Â^m r, each |S| x N, kept up to date as rows of G and parts of the graph change."""
-
-    def __init__(self, state: Snapshot, nodes: Tensor, hops: int, gradient: Tensor) -> None:
-        self.nodes = nodes
-        self.hops = hops
-        # table[k] is the partner of Â^k, so it holds M Â^(hops-1-k) r.
-        self.table = gradient.new_empty(hops, len(nodes), state.num_nodes)
-        self.set_rows(state, torch.arange(len(nodes), device=nodes.device), gradient)
-
-    def set_rows(self, state: Snapshot, slots: Tensor, gradient: Tensor) -> None:
-        """`gradient` holds the new rows `slots` of G."""
-        size = block_rows(max(state.x.shape))
-        for some, rows in zip(slots.split(size), gradient.split(size), strict=True):
-            signal = (state.x @ rows.T).mul_(state.scale)
-            for k in reversed(range(self.hops)):
-                self.table[k].index_copy_(0, some, signal.T.contiguous())
-                signal = state.walk @ signal if k else signal
-
-    def set_columns(self, state: Snapshot, reach: list[Tensor], gradient: Tensor) -> None:
-        """`reach[m]` lists the nodes within m hops of those whose edges or features changed."""
-        changed = reach[0]
-        self.table[-1].index_copy_(1, changed, gradient @ (state.x.rows(changed).dense * state.scale[changed]).T)
-        for m in range(1, self.hops):
-            step, read = state.walk.rows(reach[m]).compacted()
-            self.table[-1 - m].index_copy_(1, reach[m], (step @ self.table[-m].index_select(1, read).T).T)
-
-    def factors(self, state: Snapshot) -> list[Factor]:
-        # From two hops on, r Â^k restricted to S is dense.
-        return [
-            NearFactor(state, self.nodes, self.table[:2]),
-            *(
-                DenseFactor(state.influence(self.nodes, k).mul_(state.scale), self.table[k].T.contiguous())
-                for k in range(2, self.hops)
-            ),
-        ]
+def table_factors(state: Snapshot, nodes: Tensor, hops: int, gradient: Tensor) -> list[Factor]:
+    """Factors that are sparse on the left where they can be, which makes their rows cheap and their bounds tight."""
+    # table[k] is the partner of Â^k, so it holds M Â^(hops-1-k) r.
+    table = gradient.new_empty(hops, len(nodes), state.num_nodes)
+    size = block_rows(max(state.x.shape))
+    for part, rows in zip(table.split(size, 1), gradient.split(size), strict=True):
+        signal = (state.x @ rows.T).mul_(state.scale)
+        for k in reversed(range(hops)):
+            part[k].copy_(signal.T)
+            signal = state.walk @ signal if k else signal
+    # From two hops on, r Â^k restricted to S is dense.
+    far = (DenseFactor(state.influence(nodes, k).mul_(state.scale), table[k].T.contiguous()) for k in range(2, hops))
+    return [NearFactor(state, nodes, table[:2]), *far]
 
 
 class NearFactor:

@@ -11,9 +11,8 @@ import torch
 from pydantic import PositiveFloat
 
 from graphsiege.attacks.attacker import Attacker, require_possible
-from graphsiege.attacks.engine.best import Best, best_edge_flip, best_feature_flip
-from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
-from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.engine.best import Best
+from graphsiege.attacks.engine.scores import FeatureGradient
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rules import Rules
 from graphsiege.errors import NotApplicable
@@ -24,14 +23,16 @@ from graphsiege.progress import progress
 FlipKinds = Literal["auto", "edges", "features", "both"]
 
 
+class PairScores(Protocol):
+    def best_flip(self, rules: Rules) -> Best: ...
+
+
 class Objective(Protocol):
     """A loss to be maximised, which follows the graph through its changes. Its gradients come without autograd."""
 
-    state: Snapshot
-
     def apply(self, flips: Flips) -> None: ...
 
-    def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
+    def gradients(self, step: int) -> tuple[PairScores, FeatureGradient]:
         """At the current state, after `step` flips."""
 
 
@@ -133,7 +134,7 @@ class GreedyAttacker(Attacker):
     @torch.inference_mode()
     def _best(self, objective: Objective, rules: Rules, step: int, edges: bool, features: bool) -> Move | None:
         pair_gradient, feature_gradient = objective.gradients(step)
-        pair = best_edge_flip(pair_gradient, rules) if edges else Best(-math.inf)
-        if features and (entry := best_feature_flip(feature_gradient, rules, pair.score * self.beta).place):
+        pair = pair_gradient.best_flip(rules) if edges else Best(-math.inf)
+        if features and (entry := feature_gradient.best_flip(rules, pair.score * self.beta).place):
             return Move(True, *entry)
         return pair.place and Move(False, *sorted(pair.place))

@@ -66,7 +66,7 @@ class ProjectedSearch:
         """s ← Π(s + size · ∇), with the gradient taken at `state`."""
         moved = self._moved_on_edges(gradient, size)
         shift = projection_shift(moved.weights, self.budget)
-        bounds, order = (addition_bounds(gradient, self.rules) * size).sort(descending=True)
+        bounds, order = (addition_bounds(gradient.bounds(), self.rules) * size).sort(descending=True)
         rank, start, rows = order.argsort(), 0, FIRST_ROWS
         while len(nodes := order[start : start + rows][bounds[start : start + rows] > shift]):
             block = self.rules.mask_additions(nodes, gradient.rows(nodes))

@@ -7,16 +7,24 @@ Let Γ = ∂L/∂Â and r = degree^(-1/2). With F = r Γ r, the derivative of L 
 where t accounts for the change of the two degrees. An addition scores g_ij and a deletion −g_ij.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from graphsiege.attacks.engine.best import FIRST_ROWS, Best, addition_bounds, best_deletion, best_entry
 from graphsiege.attacks.engine.factors import DenseFactor, Factor
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.rules import Rules
 from graphsiege.errors import InputError
-from graphsiege.numerics.sparse import Pattern
+from graphsiege.numerics.sparse import Pattern, SparseMatrix
+
+
+def require_finite(node_term: Tensor) -> None:
+    if not math.isfinite(node_term.sum().item()):
+        raise InputError("the attack's gradient is not finite; scale the features to values around 1")
 
 
 class PairGradient:
@@ -30,8 +38,7 @@ class PairGradient:
         both_ways = looped.with_values(weighted).row_sums() + looped.column_sums(weighted)
         self.node_term = both_ways.div_(state.degree).mul_(-0.5)
         self._edges = looped.pattern
-        if not self.node_term.sum().isfinite():
-            raise InputError("the attack's gradient is not finite; scale the features to values around 1")
+        require_finite(self.node_term)
 
     def _on(self, pattern: Pattern) -> Tensor:
         first, *rest = (factor.on(pattern) for factor in self.factors)
@@ -82,6 +89,15 @@ class PairGradient:
         below = ((values < ceiling) & (row != col)).nonzero()[:, 0]
         return torch.stack([row[below], col[below]], 1), values[below]
 
+    def best_flip(self, rules: Rules) -> Best:
+        def score_rows(nodes: Tensor) -> Tensor:
+            return rules.mask_additions(nodes, self.rows(nodes))
+
+        bounds = addition_bounds(self.bounds(), rules)
+        best = best_entry(score_rows, bounds, Best(-math.inf), len(bounds), FIRST_ROWS)
+        edges, values = self.edges_below(-best.score)
+        return best_deletion(edges, -values, rules, best)
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureGradient:
@@ -93,10 +109,12 @@ class FeatureGradient:
     gradient: Tensor
     left: Tensor | None = None
     right: Tensor | None = None
+    sizes: Tensor | None = None
+    """The largest size in each row of `gradient`, if that is at hand."""
 
     def rows(self, nodes: Tensor) -> Tensor:
         weights = self.state.influence(nodes, self.hops)
-        rows = weights.index_select(0, self.nodes).T @ self.gradient
+        rows = SparseMatrix.from_dense(weights.index_select(0, self.nodes).T) @ self.gradient
         if self.left is not None and self.right is not None:
             rows.addmm_(weights.T @ self.left, self.right)
         return rows
@@ -104,7 +122,21 @@ class FeatureGradient:
     def bounds(self) -> Tensor:
         """No entry in row i is larger in size than entry i of this."""
         sizes = torch.zeros_like(self.state.degree)
-        sizes.index_copy_(0, self.nodes, self.gradient.amax(1).maximum(-self.gradient.amin(1)))
+        sizes.index_copy_(0, self.nodes, self.gradient.abs().amax(1) if self.sizes is None else self.sizes)
         if self.left is not None and self.right is not None:
             sizes += self.left.abs() @ self.right.abs().amax(1)
         return self.state.propagate(sizes[:, None], self.hops)[:, 0]
+
+    def best_flip(self, rules: Rules, floor: float) -> Best:
+        """Without a place if no allowed flip scores above `floor`."""
+
+        def score_rows(nodes: Tensor) -> Tensor | None:
+            scores = self.rows(nodes)
+            if scores.abs().amax().item() <= floor:
+                return None
+            ones = self.state.x.pattern.select(nodes)[0].keys
+            scores.view(-1).index_copy_(0, ones, -scores.take(ones))
+            return rules.mask_features(nodes, scores)
+
+        bounds = self.bounds().masked_fill_(~rules.active, -math.inf) if rules.limits_nodes else self.bounds()
+        return best_entry(score_rows, bounds, Best(floor), self.state.x.shape[1], FIRST_ROWS)

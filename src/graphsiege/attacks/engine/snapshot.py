@@ -44,23 +44,29 @@ class Snapshot:
         """D⁻¹(A + I), the mean over each node and its neighbours. r Â = walk r."""
         return self.looped.scaled(self.degree.reciprocal())
 
+    @cached_property
+    def normalized(self) -> SparseMatrix:
+        """Â."""
+        return self.looped.scaled(self.scale[:, 0], self.scale[:, 0])
+
     def propagate(self, signal: Tensor, hops: int = 1) -> Tensor:
         """Â^hops @ signal."""
-        signal = signal * self.scale
         for _ in range(hops):
-            signal = self.walk @ signal
-        return signal.div_(self.scale)
+            signal = self.normalized @ signal
+        return signal
+
+    def one_hot(self, nodes: Tensor) -> Tensor:
+        """The columns `nodes` of the identity."""
+        return self.degree.new_zeros(self.num_nodes, len(nodes)).scatter_(0, nodes[None], 1)
 
     def influence(self, nodes: Tensor, hops: int) -> Tensor:
         """The columns `nodes` of Â^hops, dense."""
-        one_hot = self.degree.new_zeros(self.num_nodes, len(nodes)).scatter_(0, nodes[None], 1)
-        return self.propagate(one_hot, hops)
+        return self.propagate(self.one_hot(nodes), hops)
 
     def embed(self, nodes: Tensor, hops: int) -> Tensor:
         """The rows `nodes` of Â^hops X, by way of N x nodes or N x features, whichever is smaller."""
         if len(nodes) > self.x.shape[1]:
-            near = self.walk.rows(nodes).scaled(self.degree.sqrt().index_select(0, nodes), self.scale[:, 0])
-            return near @ self.propagate(self.x.dense, hops - 1)
+            return self.normalized.rows(nodes) @ self.propagate(self.x.dense, hops - 1)
         return (self.x_t @ self.influence(nodes, hops)).T.contiguous()
 
     def after(self, flips: Flips) -> Snapshot:
@@ -70,4 +76,7 @@ class Snapshot:
         if len(flips.features):
             node, column = flips.features.T
             x, x_t = x.toggled(node, column), x_t.toggled(column, node)
-        return Snapshot(looped, x, x_t)
+        state = Snapshot(looped, x, x_t)
+        # Flips add and remove edges of weight 1, so the cached property need not add up the rows.
+        state.__dict__["degree"] = self.degree + (looped.pattern.counts - self.looped.pattern.counts)
+        return state

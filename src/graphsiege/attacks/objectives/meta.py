@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from graphsiege.attacks.engine.embedding import EmbeddingTable, thin_factors
+from graphsiege.attacks.engine.embedding import table_factors, thin_factors
 from graphsiege.attacks.engine.factors import DenseFactor
 from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
@@ -72,7 +72,7 @@ class MetaObjective:
 
     def gradients(self, step: int) -> tuple[PairGradient, FeatureGradient]:
         direct, by_x = self._backward(step)
-        through_training = EmbeddingTable(self.state, self.train, HOPS, by_x.gradient).factors(self.state)
+        through_training = table_factors(self.state, self.train, HOPS, by_x.gradient)
         return PairGradient(self.state, [*through_training, direct]), by_x
 
     def pair_gradient(self, step: int) -> PairGradient:

@@ -1,75 +1,72 @@
-"""PEEGA's loss (Li et al., Eq. 8), as a function of the embedding's rows.
-
-    L = Σ_v [ dist(Ĥ_v, H_v) + lam Σ_u dist(Ĥ_v, H_u) ],    dist(a, b) = ‖a − b + SHIFT‖_p
-
-H is the clean embedding, Ĥ the current one, and u runs over the clean neighbours of v.
-"""
+"""PEEGA's gradient, kept up to date from flip to flip."""
 
 import torch
 from torch import Tensor
 
+from graphsiege.attacks.engine.embedding import table_factors
+from graphsiege.attacks.engine.greedy import PairScores
+from graphsiege.attacks.engine.scores import FeatureGradient, PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
+from graphsiege.attacks.engine.two_hops import TwoHopTables
+from graphsiege.attacks.objectives.peega_loss import PeegaLoss, SignSums
+from graphsiege.graph.flips import Flips
 from graphsiege.numerics.memory import block_rows
-from graphsiege.numerics.sparse import Pattern, SparseMatrix
-
-# Eq. 8 has a kink wherever Ĥ equals H, which at the start is everywhere. The shift of PyTorch's
-# pairwise_distance picks the subgradient there; with a subgradient of 0 the attack is far weaker.
-SHIFT = 1e-6
 
 
-class PeegaLoss:
-    """The loss over `nodes`. Methods name a node by its slot in that list."""
-
-    def __init__(self, state: Snapshot, nodes: Tensor, hops: int, lam: float, p: float) -> None:
-        self.p = p
-        terms = state.looped.rows(nodes)
-        terms = terms.with_values(terms.values.masked_fill(terms.col != nodes[terms.row], lam))
-        self.terms, anchors = terms.filtered(terms.values != 0).compacted()
-        # One table of rows, so that a sparse product can form the differences in a single pass.
-        clean = state.embed(anchors, hops)
-        own = clean[torch.searchsorted(anchors, nodes)]
-        self.table = torch.cat([own, clean, clean.new_full((1, clean.shape[1]), SHIFT)])
-        self.embedding = self.table[: len(nodes)]
-
-    def gradient(self, slots: Tensor) -> Tensor:
-        """∂L/∂Ĥ in the given rows, at the current `embedding`."""
-        per_slot = max(1, len(self.terms.values) // len(self.embedding))
-        size = block_rows(per_slot * self.table.shape[1])
-        return torch.cat([self._gradient(some) for some in slots.split(size)])
-
-    def move(self, slots: Tensor, rows: Tensor, gradient: Tensor) -> Tensor:
-        """Sets those rows of the embedding, and returns the same rows of the gradient, which was `gradient`."""
-        old = self.embedding.index_select(0, slots)
-        self.embedding.index_copy_(0, slots, rows)
-        if self.p != 1:
-            return self.gradient(slots)
-        # Under the 1-norm each entry has its own slope, and a flip moves few entries of the rows that it reaches.
-        moved, width = (rows != old).flatten().nonzero()[:, 0], rows.shape[1]
-        terms = self.terms.rows(slots.index_select(0, moved // width))
-        places = (moved % width + len(self.embedding) * width).index_select(0, terms.row).add_(terms.col, alpha=width)
-        differences = rows.take(moved).index_select(0, terms.row) - self.table.view(-1).index_select(0, places)
-        slopes = terms.with_values(differences.add_(SHIFT).sign_().mul_(terms.values)).row_sums()
-        rows = gradient.index_select(0, slots)
-        rows.view(-1).index_copy_(0, moved, slopes)
-        return rows
-
-    def _gradient(self, slots: Tensor) -> Tensor:
-        terms = self.terms.rows(slots)
-        count, rows = len(terms.values), len(self.table)
-        counter = torch.arange(count + 1, device=slots.device)
-        operands = [slots[terms.row], terms.col + len(self.embedding), torch.full_like(terms.col, rows - 1)]
-        signs = self.table.new_tensor([1, -1, 1]).repeat(count)
-        subtract = SparseMatrix(Pattern(3 * counter, torch.stack(operands, 1).flatten(), (count, rows)), signs)
-        slopes, weights = _norm_slopes(subtract @ self.table, self.p)
-        add_up = Pattern(terms.pattern.crow, counter[:-1], (len(slots), count))
-        return SparseMatrix(add_up, terms.values * weights) @ slopes
+def _changed_nodes(flips: Flips) -> Tensor:
+    return torch.cat([flips.edges.flatten(), flips.features[:, 0]])
 
 
-def _norm_slopes(differences: Tensor, p: float) -> tuple[Tensor, Tensor | float]:
-    """The gradient of each row's p-norm, as rows times a weight for each. Overwrites `differences`."""
-    if p == 1:
-        return differences.sign_(), 1.0
-    norms = torch.linalg.vector_norm(differences, p, dim=1).clamp_(min=SHIFT**2)
-    if p == 2:
-        return differences, norms.reciprocal_()
-    return differences.sign() * differences.abs_().div_(norms[:, None]).pow_(p - 1), 1.0
+class PeegaObjective:
+    """A flip changes the embedding only within `hops` of it, so only those rows are computed again."""
+
+    def __init__(self, state: Snapshot, loss: PeegaLoss, nodes: Tensor, hops: int) -> None:
+        self.state, self.nodes, self.hops = state, nodes, hops
+        self.loss = SignSums(loss) if loss.p == 1 else loss
+        self.gradient = self.loss.gradient(torch.arange(len(nodes), device=nodes.device), loss.clean_rows)
+        self.sizes = self.gradient.abs().amax(1)
+
+    def apply(self, flips: Flips) -> None:
+        self.state = self.state.after(flips)
+        for slots in self._stale(_changed_nodes(flips)):
+            self._move(slots, self.state.embed(self.nodes[slots], self.hops))
+
+    def _stale(self, changed: Tensor) -> tuple[Tensor, ...]:
+        """The slots within `hops` of those nodes, in blocks."""
+        marks = torch.zeros_like(self.state.scale).index_fill_(0, changed, 1)
+        slots = self.state.propagate(marks, self.hops).index_select(0, self.nodes).nonzero()[:, 0]
+        return slots.split(block_rows(max(self.state.x.shape))) if len(slots) else ()
+
+    def _move(self, slots: Tensor, rows: Tensor) -> Tensor:
+        """Takes those slots' new embeddings, and returns their rows of the gradient."""
+        gradient = self.loss.gradient(slots, rows)
+        self.gradient.index_copy_(0, slots, gradient)
+        self.sizes.index_copy_(0, slots, gradient.abs().amax(1))
+        return gradient
+
+    def _pair_scores(self) -> PairScores:
+        return PairGradient(self.state, table_factors(self.state, self.nodes, self.hops, self.gradient))
+
+    def gradients(self, step: int) -> tuple[PairScores, FeatureGradient]:
+        return self._pair_scores(), FeatureGradient(self.state, self.hops, self.nodes, self.gradient, sizes=self.sizes)
+
+
+class TwoHopObjective(PeegaObjective):
+    """The paper's depth, for which the pairs' scores are kept up to date as well. It takes one flip at a time."""
+
+    def __init__(self, state: Snapshot, loss: PeegaLoss, nodes: Tensor, hops: int) -> None:
+        super().__init__(state, loss, nodes, hops)
+        self.tables = TwoHopTables(state, nodes)
+        for slots in self._stale(nodes):
+            self.tables.set_slots(slots, self.gradient[slots], self.tables.influence(slots))
+
+    def apply(self, flips: Flips) -> None:
+        self.state, changed = self.state.after(flips), _changed_nodes(flips)
+        self.tables.follow(self.state, changed, self.gradient)
+        for slots in self._stale(changed):
+            influence = self.tables.influence(slots)
+            rows = (self.state.x_t @ influence[1]).T.contiguous()
+            self.tables.set_slots(slots, self._move(slots, rows), influence)
+
+    def _pair_scores(self) -> PairScores:
+        return self.tables
