@@ -57,12 +57,15 @@ class TwoHopTables:
         self._set_state(state)
         one_hot = state.one_hot(changed)
         before, after = (some.looped @ (one_hot * some.scale) for some in (old, state))
-        self.sums.addmm_(products * self.scale, (after - before).T)
+        around = (before + after).sum(1).nonzero()[:, 0]
+        before, after = before.index_select(0, around), after.index_select(0, around)
+        change = (products * self.scale) @ (after - before).T
         if state.x is not old.x:
             fresh = gradient @ state.x.rows(changed).dense.T
-            self.sums.addmm_((fresh - products) * self.scale, after.T)
+            change.addmm_((fresh - products) * self.scale, after.T)
             self.within = self.products.index_copy_(1, changed, fresh).index_select(1, self.nodes)
             products = fresh
+        _add_columns(self.sums, around, change)
         self.extremes = self.extremes.maximum(_extremes(products * self.outside_scale.index_select(0, changed)))
 
     def influence(self, slots: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,9 +104,9 @@ def _extremes(rows: Tensor) -> Tensor:
     return torch.stack([rows.amax(1), -rows.amin(1)], 1)
 
 
-def _add_transposed(block: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-    """block[:, columns] += valuesᵀ, faster than `index_add_` along this axis."""
-    return block.scatter_add_(1, columns.expand(len(block), -1), values.T)
+def _add_columns(block: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+    """block[:, columns] += values, faster than `index_add_` along this axis."""
+    return block.scatter_add_(1, columns.expand(len(block), -1), values)
 
 
 class _Scores:
@@ -119,17 +122,19 @@ class _Scores:
         crow = offsets(left.pattern.counts.index_select(0, self.beside))
         self.short_left = SparseMatrix(Pattern(crow, left.col, (len(self.beside), left.shape[1])), left.values)
 
-    def _rows(self, nodes: Tensor, columns: Tensor, node_term: Tensor) -> Tensor:
-        """Those rows of g without the term r M Â r of F. `columns` are those of M, and `node_term` stands for t_j."""
+    def _rows(self, nodes: Tensor, node_term: Tensor, mirrored: Tensor) -> Tensor:
+        """Those rows of r Â M r + t_i + `node_term`, with `mirrored` [beside, nodes] added in its transpose."""
         block = self.left.rows(nodes) @ self.tables.products
         torch.addcmul(node_term, block, self.scale, out=block).add_(self.node_term.index_select(0, nodes)[:, None])
-        return _add_transposed(block, self.beside, self.short_left @ (columns * self.scale.index_select(0, nodes)))
+        return _add_columns(block, self.beside, mirrored.T)
 
     def inside(self) -> Tensor:
         """The rows S of g."""
         tables, nodes = self.tables, self.tables.nodes
-        block = self._rows(nodes, tables.within, self.node_term).addcmul_(tables.sums, self.scale.square())
-        return _add_transposed(block, nodes, tables.sums.index_select(1, nodes).mul_(tables.scale.square().T))
+        mirrored = self.short_left @ (tables.within * tables.scale.T)
+        own = tables.sums.index_select(1, nodes).mul_(tables.scale.square().T)
+        mirrored.index_add_(0, torch.searchsorted(self.beside, nodes), own)
+        return self._rows(nodes, self.node_term, mirrored).addcmul_(tables.sums, self.scale.square())
 
     def best_outside(self, edges: Tensor, rules: Rules, best: Best) -> Best:
         """`best`, or a better flip with no end in S. `edges` [2, k] are the candidates for deletion."""
@@ -144,7 +149,8 @@ class _Scores:
         outside_term = self.node_term.index_fill(0, tables.nodes, -math.inf)
 
         def score_rows(nodes: Tensor) -> Tensor | None:
-            block = self._rows(nodes, tables.products.index_select(1, nodes), outside_term)
+            columns = tables.products.index_select(1, nodes).mul_(self.scale.index_select(0, nodes))
+            block = self._rows(nodes, outside_term, self.short_left @ columns)
             # A node paired with itself often scores high, and would make the other masks necessary.
             block.scatter_(1, nodes[:, None], -math.inf)
             return rules.mask_additions(nodes, block) if block.amax().item() > best.score else None

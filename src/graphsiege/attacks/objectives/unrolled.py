@@ -9,6 +9,7 @@ Nodes are on the last axis throughout, because a softmax along a short last axis
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -50,6 +51,7 @@ class UnrolledTraining:
         """Two matrices whose product is rows @ K."""
         return (rows @ self.z, self.z.T) if self.kernel is None else (rows, self.kernel)
 
+    @cached_property
     def _steps(self) -> list[tuple[Tensor, ...]]:
         """For each step H, W₂, [E K | E], E K and E. Taking all views at once keeps them out of the loops."""
         hiddens, _, seconds = self._parts(self.states[:-1])
@@ -59,7 +61,7 @@ class UnrolledTraining:
         momentum, rate = self.descent.momentum, self.descent.lr / len(self.z)
         states, velocity = self.states.unbind(), torch.zeros_like(self.states[0])
         first_velocity, second_velocity = velocity.tensor_split([2 * len(self.z)], 1)
-        for step, (hidden, second, errors, kernel_error, error) in enumerate(self._steps()):
+        for step, (hidden, second, errors, kernel_error, error) in enumerate(self._steps):
             self.probabilities.append(torch.mm(second.T, hidden).softmax(0))
             torch.sub(self.probabilities[-1], labels, out=error)
             torch.mm(*self._kernel_operands(error), out=kernel_error)
@@ -77,7 +79,7 @@ class UnrolledTraining:
         by_velocity, by_errors = torch.zeros_like(by_state), torch.empty_like(self.errors)
         by_first_velocity, by_second_velocity = by_velocity.tensor_split([2 * len(z)], 1)
         by_steps = list(zip(by_errors, *by_errors.chunk(2, -1), strict=True))
-        for step, (hidden, second, errors, _, error) in reversed(list(enumerate(self._steps()))):
+        for step, (hidden, second, errors, _, error) in reversed(list(enumerate(self._steps))):
             by_both, by_kernel_error, by_error = by_steps[step]
             torch.add(by_state, by_velocity, alpha=momentum, out=by_velocity)
             torch.mm(second.T, by_first_velocity, out=by_both)
