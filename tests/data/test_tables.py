@@ -164,10 +164,17 @@ def test_a_mistyped_first_id_is_no_header(read, tmp_path):
 
 def test_names_in_lists_and_files(read, tmp_path):
     dataset = read()
-    for text in ("NA\n007\n", "id\nNA\n\n007\n"):
+    for text in ("NA\n007\n", "id\nNA\n\n007\n", "NA, 007,\n", "NA\t007", "NA,ok\n007,fraud\n"):
         (tmp_path / "ids.txt").write_text(text)
         assert find_nodes(dataset, tmp_path / "ids.txt") == find_nodes(dataset, ["NA", "007"]) == [3, 0]
     assert torch.tensor(find_pairs(dataset, tmp_path / "edges.csv"))[0].tolist() == [0, 3]
     assert find_columns(dataset, ["Region", "active"]) == [2, 3, 4, 0]
     with pytest.raises(InputError, match="no node '07'"):
         find_nodes(dataset, ["07"])
+
+
+@pytest.mark.parametrize(("text", "message"), [("NA,007\nx,7\n", "column 2 holds node IDs too"), ("NA,07", "'07'")])
+def test_no_id_of_a_file_is_dropped_unseen(read, tmp_path, text, message):
+    (tmp_path / "ids.txt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        find_nodes(read(), tmp_path / "ids.txt")

@@ -30,10 +30,21 @@ class References:
 
 
 def read_nodes(path: Path, ids: pa.Array) -> np.ndarray:
-    """From the column `id`, or the first."""
+    """From the column `id`, or the first, or from all cells of a file with one line."""
     sheet = read_sheet(path, "node", partial(_locate, ids, 1, ["id"], None), otherwise=",")
-    named = sheet.find("id")
-    return look_up(sheet, _named_columns(sheet)[0] if named is None else named, ids)
+    if sheet.names:
+        named = sheet.find("id")
+        return look_up(sheet, _named_columns(sheet)[0] if named is None else named, ids)
+    filled = [column for column in range(len(sheet.columns)) if not sheet.is_empty(column)]
+    if len(sheet.row_numbers) == 1:
+        return np.concatenate([look_up(sheet, column, ids) for column in filled])
+    for column in filled[1:]:
+        if (positions(sheet.text(column), ids, "ask") >= 0).mean() >= 0.5:
+            raise InputError(
+                f"{sheet.path}: column {column + 1} holds node IDs too.\n"
+                "Write one ID on each line, or add a header that names the right column `id`"
+            )
+    return look_up(sheet, filled[0], ids)
 
 
 def read_edges(

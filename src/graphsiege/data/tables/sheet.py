@@ -78,6 +78,9 @@ class Sheet:
         composed = [unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist()]
         return pa.array(composed).take(encoded.indices)
 
+    def is_empty(self, column: int) -> bool:
+        return not pc.any(pc.not_equal(self.text(column), "")).as_py()
+
     def error(self, row: int, column: int, problem: str) -> InputError:
         return InputError(f"{self.path}, row {self.row_numbers[row]}, column {self.title(column)}: {problem}")
 

@@ -219,6 +219,6 @@ def _feature_columns(sheet: Sheet, taken: set[int]) -> tuple[list[int], list[str
     for index, name in enumerate(sheet.names):
         if name and index not in taken:
             columns.append(index)
-        elif not name and pc.any(pc.not_equal(sheet.text(index), "")).as_py():
+        elif not name and not sheet.is_empty(index):
             notes.append(f"Left out column {index + 1} of the node table, which has no name.")
     return columns, notes
