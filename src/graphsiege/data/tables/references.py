@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from graphsiege.data.tables.files import Head, read_sheet
+from graphsiege.data.tables.delimited import Head
+from graphsiege.data.tables.files import read_sheet
 from graphsiege.data.tables.sheet import Sheet
 from graphsiege.data.tables.text import LetterCase, look_up, plain_integer, positions
 from graphsiege.errors import InputError

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,12 @@ from graphsiege.errors import InputError
 # Exports put an apostrophe before text that a spreadsheet would run, and so hold no bare formula.
 _GUARDED = r"^'\s*('*[=+\-@])"
 _BARE_FORMULA = r"^([=@]|[+-]\D)"
+# How pandas stores a row index that has no name.
+_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+
+
+def column_name(cell: str) -> str:
+    return "" if _UNNAMED.fullmatch(cell) else cell.strip()
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from graphsiege.data.check import checked, graph_from_file
 from graphsiege.data.given_splits import Parts
 from graphsiege.data.reading import Reading
 from graphsiege.data.source import Source
+from graphsiege.data.tables.delimited import Head
 from graphsiege.data.tables.features import encode_features, fit_features
-from graphsiege.data.tables.files import Head, read_sheet
+from graphsiege.data.tables.files import read_sheet
 from graphsiege.data.tables.labels import read_labels, read_parts, split_columns
 from graphsiege.data.tables.leaks import leaking_columns
 from graphsiege.data.tables.numbers import NumberReader
