@@ -85,7 +85,9 @@ def test_edge_free_can_be_recommended_where_the_edges_are_listed_one_way(dataset
     one_way = Data(dataset.graph.x.dense, dataset.graph.edges.T, y=dataset.labels)
     for part in ("train", "val", "test"):
         one_way[f"{part}_mask"] = torch.isin(torch.arange(150), getattr(dataset.split, part))
-    verdict = audited(one_way, neighbours_mean, tmp_path, threats=["evasion", "injection"], defenses=["edge_free"])
+    # With 15 rare test nodes only a wide lead is clear, so the attack must be large.
+    settings = {"threats": ["evasion", "injection"], "defenses": ["edge_free"], "rates": [0.2]}
+    verdict = audited(one_way, neighbours_mean, tmp_path, **settings)
     assert {record.status for _, record in load_jobs(tmp_path)} == {"ok"}
     assert verdict.recommendation["name"] == "edge_free"
 
