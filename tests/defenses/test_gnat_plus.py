@@ -5,18 +5,26 @@ from dataclasses import replace
 import pytest
 import torch
 from sklearn.metrics import cohen_kappa_score
-from torch.nn.functional import one_hot
+from torch.nn.functional import normalize, one_hot
 from torch.testing import assert_close
 
+from graphsiege.attacks.auto import Auto
+from graphsiege.attacks.auto.lure import Lure
 from graphsiege.attacks.engine.block import partly_flipped
+from graphsiege.attacks.knowledge import Knowledge
+from graphsiege.attacks.victim import Victim
+from graphsiege.defenses.evidence import LOOKALIKES, RIDGE, Regression, lookalikes
 from graphsiege.defenses.gcn import Gcn
-from graphsiege.defenses.gnat_plus import GnatPlus
+from graphsiege.defenses.gnat_plus import GnatPlus, panel_of
 from graphsiege.defenses.known_nodes import KnownNodes
 from graphsiege.defenses.panel import Panel
-from graphsiege.defenses.self_training import RIDGE, Regression, class_shares
-from graphsiege.defenses.votes import agreement
+from graphsiege.defenses.self_training import class_shares
+from graphsiege.defenses.votes import agreement, agreement_across
+from graphsiege.errors import NotApplicable
+from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.reduction import tf_idf
 from graphsiege.numerics.sparse import SparseMatrix
@@ -34,7 +42,7 @@ def clear_features(**settings):
 
 
 def members(model):
-    return set(model.groups[0].recipe.panel.weights)
+    return set(panel_of(model).weights)
 
 
 def accuracy(model, dataset, graph=None):
@@ -51,6 +59,15 @@ def test_evidence_is_a_ridge_regression_without_the_node_itself():
     assert_close(Regression(SparseMatrix.from_dense(x)).evidence(beliefs), wanted / wanted.norm(dim=1).mean())
 
 
+def test_lookalikes_equal_a_dense_calculation():
+    rows = normalize(torch.rand(40, 12, generator=seeded()).double())
+    cosines = (rows @ rows.T).fill_diagonal_(0)
+    first_left_out = cosines.sort(descending=True).values[:, LOOKALIKES, None]
+    one_way = (cosines - first_left_out).clamp(min=0)
+    wanted = (one_way + one_way.T) / (one_way + one_way.T).sum(1, keepdim=True).sqrt()
+    assert_close(lookalikes(SparseMatrix.from_dense(rows)).dense, wanted)
+
+
 def test_class_shares_leave_those_of_the_labels_only_if_they_are_no_fair_sample():
     labels = (torch.arange(2000) >= 1600).long()
     guesses = torch.where(torch.arange(2000) % 10 == 0, 1 - labels, labels)
@@ -63,6 +80,9 @@ def test_agreement_is_cohens_kappa():
     first = torch.randint(3, (100,), generator=seeded())
     second = torch.cat([first[:50], first[50:].flip(0)]).clamp(max=1)
     assert agreement(first, second, 3) == pytest.approx(cohen_kappa_score(first, second))
+    graph = Graph.build(torch.randint(100, (300, 2), generator=seeded()), 100, None)
+    wanted = cohen_kappa_score(*first[graph.edge_index])
+    assert agreement_across(graph.adjacency, first, 3) == pytest.approx(wanted, abs=1e-6)
 
 
 def test_edges_help_and_at_no_trust_none_is_read():
@@ -91,6 +111,24 @@ def test_flattering_the_validation_nodes_does_not_bring_in_a_gcn():
     helpful = pairs[labels[pairs[:, 0]] == labels[pairs[:, 1]]]
     flattered = dataset.graph.with_edges(torch.cat([dataset.graph.edges, helpful]))
     assert members(QUICK.fit(dataset.task(flattered))) == {"votes"}
+
+
+def test_after_training_on_discordant_edges_the_votes_stand_alone_on_a_graph_that_agrees():
+    dataset = clear_features(topic_share=0.4)
+    panel = panel_of(QUICK.fit(dataset.task(dataset.graph.with_edges(dataset.graph.edges * 7 % 399))))
+    assert set(panel.weights) != {"votes"}
+    assert torch.equal(panel.log_probabilities(dataset.graph), panel.opinion("votes", dataset.graph))
+
+
+def test_the_lure_brings_in_the_gcn_if_the_budget_allows():
+    dataset = clear_features(topic_share=0.35, homophily=0.85)
+    victim, goal = Victim(dataset, QUICK, runs=1), Goal(dataset.split.test)
+    knowledge = Knowledge.granted(Auto().threat, dataset, victim, goal=goal)
+    assert members(victim.predictor()) == {"votes"}
+    with pytest.raises(NotApplicable, match="too small"):
+        Lure(knowledge, 4, Constraints(), 0, effort=0.05).flips(0.4)
+    flips = Lure(knowledge, 600, Constraints(), 0, effort=0.05).flips(0.4)
+    assert flips.cost() <= 600 and "gcn" in members(knowledge.poisoned(flips)[0])
 
 
 def test_with_useless_features_it_does_as_well_as_a_gcn():

@@ -132,9 +132,14 @@ class Knowledge:
 
     def retrained(self, perturbation: Perturbation, runs: int = 1, seed: int = 0) -> Tensor:
         """Log-probabilities [nodes, runs, classes] of the real defender, trained anew on the perturbed data."""
+        predictor, graph = self.poisoned(perturbation, runs, seed)
+        return predictor.log_probabilities(graph)
+
+    def poisoned(self, perturbation: Perturbation, runs: int = 1, seed: int = 0) -> tuple[Predictor, Graph]:
+        """That defender itself, and the perturbed graph."""
         victim = _declared(self._victim, "the means to retrain the victim")
         poisoned, seed = perturbation.applied_to(victim.dataset), derive_seed(victim.seed, RETRAINING_STREAM, seed)
-        return victim.defender.fit(victim.task(poisoned), runs=runs, seed=seed).log_probabilities(poisoned.graph)
+        return victim.defender.fit(victim.task(poisoned), runs=runs, seed=seed), poisoned.graph
 
     @property
     def queries(self) -> int:

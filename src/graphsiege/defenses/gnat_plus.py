@@ -13,7 +13,7 @@ from graphsiege.defenses.defender import Defender
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.known_nodes import KnownNodes
 from graphsiege.defenses.mlp import Mlp
-from graphsiege.defenses.panel import COMMUNITIES, VOTES, Panel
+from graphsiege.defenses.panel import COMMUNITIES, GOOD_AGREEMENT, VOTES, Panel
 from graphsiege.defenses.votes import agreement
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
@@ -24,8 +24,6 @@ from graphsiege.training.fit import TrainedRuns
 from graphsiege.training.predictor import Predictor
 from graphsiege.training.trainable import Criterion
 
-# What the features' guesses must reach, with the validation labels and across the edges, for the votes to stand alone.
-GOOD_AGREEMENT = 0.4
 # By how much the perceptron's standing must exceed the regression's to show that the classes are not linear.
 CLEAR_LEAD = 2.0
 NETWORK_RUNS = 3
@@ -69,7 +67,9 @@ class GnatPlus(Gcn):
         panel.networks["mlp"] = Mlp(**settings).replace(adversarial=False).fit(task, runs=NETWORK_RUNS, seed=seed)
         if not self.edge_trust:
             panel.weigh(["mlp", "features"] if has_features else ["mlp"], task)
-        elif has_features and _features_vouch(panel, task):
+            return panel
+        panel.has_good_features = has_features and _has_good_features(panel, task)
+        if panel.vouches_for(task.graph):
             panel.networks.clear()
         else:
             panel.networks["gcn"] = Gcn(**settings).fit(task, runs=NETWORK_RUNS, seed=seed)
@@ -82,18 +82,20 @@ class GnatPlus(Gcn):
         return edges[predictor.mean_probabilities(graph)[edges].prod(1).sum(1) < self.min_agreement]
 
 
-def _features_vouch(panel: Panel, task: Task) -> bool:
-    """Whether the regression is good, and the edges mostly join nodes that it puts in one class.
-
-    The validation nodes' edges have no say here, since a few dozen flips could make a poisoned GCN look best on them.
-    """
-    guesses = panel.opinion("features", task.graph).argmax(1)
-    first, second = guesses[task.graph.edge_index]
+def _has_good_features(panel: Panel, task: Task) -> bool:
+    """Whether the regression does well on the validation nodes. No edge has a say in that."""
     return (
-        agreement(guesses[task.val], task.val_labels, task.num_classes) >= GOOD_AGREEMENT
-        and agreement(first, second, task.num_classes) >= GOOD_AGREEMENT
+        agreement(panel.guesses(task.graph)[task.val], task.val_labels, task.num_classes) >= GOOD_AGREEMENT
         and panel.standing("mlp", task) < panel.standing("features", task) + CLEAR_LEAD
     )
+
+
+def panel_of(predictor: Predictor) -> Panel:
+    """That of a trained `gnat_plus`."""
+    assert isinstance(predictor, TrainedRuns)
+    recipe = predictor.groups[0].recipe
+    assert isinstance(recipe, Calibrated)
+    return recipe.panel
 
 
 class Calibrated(Defender):

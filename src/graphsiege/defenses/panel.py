@@ -12,7 +12,7 @@ from torch import Tensor
 from graphsiege.defenses.communities import community_logits
 from graphsiege.defenses.known_nodes import KnownNodes
 from graphsiege.defenses.self_training import SelfTraining
-from graphsiege.defenses.votes import voted_logits
+from graphsiege.defenses.votes import agreement_across, voted_logits
 from graphsiege.graph.dataset import Task
 from graphsiege.graph.graph import Graph
 from graphsiege.numerics.sparse import SparseMatrix
@@ -25,6 +25,8 @@ READ_NO_EDGES = ("features", "mlp")
 # A member's weight grows by the factor e with each 1 / (this x the root of the validation nodes' number) of score.
 DECISIVENESS = 6.0
 SMALLEST_WEIGHT = 0.05
+# What the features' guesses must reach, with the validation labels and across the edges, for the votes to stand alone.
+GOOD_AGREEMENT = 0.4
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Panel:
     balanced: bool
     networks: dict[str, Predictor] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=lambda: {"votes": 1.0})
+    has_good_features: bool = False
     _features: WeakKeyDictionary[SparseMatrix, SelfTraining] = field(default_factory=WeakKeyDictionary, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -61,8 +64,24 @@ class Panel:
 
     def log_probabilities(self, graph: Graph) -> Tensor:
         """[nodes, classes], of the weighted mean of the members' probabilities."""
+        if list(self.weights) == ["votes"] or self.vouches_for(graph):
+            return self.opinion("votes", graph)
         opinions = torch.stack([self.opinion(member, graph) for member in self.weights])
         return (opinions + opinions.new_tensor(list(self.weights.values())).log()[:, None, None]).logsumexp(0)
+
+    def vouches_for(self, graph: Graph) -> bool:
+        """Whether the features are good, and the edges mostly join nodes that they put in one class.
+
+        Then the votes stand alone, whatever the weights. A few dozen flips can make a GCN look best on the validation
+        nodes, or spoil the agreement in a small training graph, so this asks all edges of the graph at hand.
+        """
+        if not self.has_good_features:
+            return False
+        return agreement_across(graph.adjacency, self.guesses(graph), self.known.num_classes) >= GOOD_AGREEMENT
+
+    def guesses(self, graph: Graph) -> Tensor:
+        """Each node's class by its features."""
+        return self.opinion("features", graph).argmax(1)
 
     def opinion(self, member: str, graph: Graph) -> Tensor:
         """One member's log-probabilities [nodes, classes]."""

@@ -6,15 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from graphsiege.defenses.self_training import TINY, SelfTraining, unit_on_average
+from graphsiege.defenses.evidence import TINY
+from graphsiege.defenses.self_training import SelfTraining
+from graphsiege.numerics.sparse import SparseMatrix
 
-# The votes for a node of average degree weigh this many times as much as average features.
-TOTAL_WEIGHT = 1.25
+# For each stage, how often the nodes vote, and how much all votes for a node of median degree weigh beside average
+# features. The first stage only teaches the regression, where no one edge matters much, so it may trust them more.
+STAGES = ((2, 1.25), (3, 0.75))
 # On a sparser graph than this, a vote does not weigh even more.
 LEAST_DEGREE = 4.0
-# How often the nodes vote before the regression learns from the outcome, and after that.
-BALLOTS = (2, 3)
-VOTE_SHARPNESS = 4.5
+VOTE_SHARPNESS = 7.0
 # Shrinks the scores of hubs, which would otherwise set the scale and leave all other nodes unsure.
 HUB_DAMPING = 0.3
 
@@ -32,12 +33,13 @@ def voted_logits(features: SelfTraining, neighbours: Neighbours, trust: float) -
     """
     beliefs = features.guesses
     if not trust:
-        return features.logits(features.regression.evidence(beliefs))
+        return features.logits(features.evidence(beliefs))
     degree = neighbours @ torch.ones_like(beliefs[:, :1])
-    weight = trust * TOTAL_WEIGHT / degree.mean().clamp(min=LEAST_DEGREE)
-    damping = 1 + HUB_DAMPING * weight * degree
-    for ballots in BALLOTS:
-        scores = evidence = _stretched(features.regression.evidence(beliefs))
+    usual_degree = degree.detach().median().clamp(min=LEAST_DEGREE)
+    for ballots, total_weight in STAGES:
+        weight = trust * total_weight / usual_degree
+        damping = 1 + HUB_DAMPING * weight * degree
+        scores = evidence = features.evidence(beliefs)
         for _ in range(ballots):
             votes = features.with_labels(features.logits(scores, VOTE_SHARPNESS, steps=1).softmax(1))
             scores = (evidence + weight * (neighbours @ votes)) / damping
@@ -46,14 +48,19 @@ def voted_logits(features: SelfTraining, neighbours: Neighbours, trust: float) -
     return logits
 
 
-def _stretched(evidence: Tensor) -> Tensor:
-    """Clear features become harder to outvote, and vague ones easier."""
-    return unit_on_average(evidence * (evidence.square().sum(1, keepdim=True) + TINY) ** 0.25)
-
-
 def agreement(first: Tensor, second: Tensor, classes: int) -> float:
     """Cohen's kappa of two lists of classes: 1 if they are equal, and 0 if they agree as often as by chance."""
-    if not len(first):
-        return 0.0
-    chance = one_hot(first, classes).float().mean(0) @ one_hot(second, classes).float().mean(0)
-    return (((first == second).float().mean() - chance) / (1 - chance).clamp(min=TINY)).item()
+    return _kappa(one_hot(first, classes).float().T @ one_hot(second, classes).float())
+
+
+@torch.no_grad()
+def agreement_across(adjacency: SparseMatrix, guesses: Tensor, classes: int) -> float:
+    """The same for the classes at the two ends of the edges, each of which counts by its weight."""
+    members = one_hot(guesses, classes).to(adjacency.values)
+    return _kappa(members.T @ (adjacency @ members))
+
+
+def _kappa(counts: Tensor) -> float:
+    shares = counts / counts.sum().clamp(min=TINY)
+    chance = shares.sum(0) @ shares.sum(1)
+    return ((shares.trace() - chance) / (1 - chance).clamp(min=TINY)).item()

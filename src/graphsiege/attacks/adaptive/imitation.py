@@ -142,6 +142,7 @@ def _studied(defender: Defender, given: Task, scaled: Task, seed: int) -> tuple[
         return menu, []
     if isinstance(defender, ViewSettings) and getattr(defender, "gnat", True):
         menu.append(GnatViews.of(defender, scaled.graph))
+    given = replace(given, val=given.val[:0], val_labels=given.val_labels[:0])
     copy = defender.replace(cleaner=None, epochs=min(defender.epochs, STUDY_EPOCHS)).fit(given, seed=seed)
     filters = filter_of_model(copy, given.graph, scaled.graph)
     return _by_resemblance(menu, copy, scaled), filters

@@ -9,7 +9,7 @@ from graphsiege.attacks.adaptive.adjacency import Adjacency
 from graphsiege.defenses.communities import community_logits
 from graphsiege.defenses.gnat_plus import GnatPlus
 from graphsiege.defenses.self_training import SelfTraining
-from graphsiege.defenses.votes import agreement, voted_logits
+from graphsiege.defenses.votes import agreement_across, voted_logits
 from graphsiege.graph.dataset import Task
 
 # Below this agreement of the features' guesses across the edges, the defender's GCN nearly always takes the lead.
@@ -37,5 +37,5 @@ class Votes:
 def may_lean_on_votes(defender: GnatPlus, task: Task) -> bool:
     if task.graph.has_identity_features:
         return True
-    first, second = SelfTraining(task, defender.rounds).guesses.argmax(1)[task.graph.edge_index]
-    return agreement(first, second, task.num_classes) >= LEAST_AGREEMENT
+    guesses = SelfTraining(task, defender.rounds).guesses.argmax(1)
+    return agreement_across(task.graph.adjacency, guesses, task.num_classes) >= LEAST_AGREEMENT

@@ -10,6 +10,7 @@ from torch import Tensor
 from graphsiege.attacks.adaptive.attacker import Adaptive
 from graphsiege.attacks.adaptive.stand_ins import StandIn
 from graphsiege.attacks.auto.contest import Contest
+from graphsiege.attacks.auto.lure import Lure
 from graphsiege.attacks.auto.soundness import Signs
 from graphsiege.attacks.auto.zero_degree import zero_degree_flips
 from graphsiege.attacks.direct import DirectAttacker
@@ -35,6 +36,7 @@ ZERO_DEGREE_TRIES = 3
 # From this share of training nodes, few flips cannot mislead the training, and it may pay to attack the prediction.
 MANY_LABELS = 0.25
 JUDGING_RUNS = 2
+FLATTERY_SHARES = (0.15, 0.4)
 
 
 class Auto(DirectAttacker):
@@ -48,7 +50,7 @@ class Auto(DirectAttacker):
 
     @property
     def threat(self) -> ThreatModel:
-        return ThreatModel(labels="targets" if self.oracle else "train", victim="weights")
+        return ThreatModel(labels="targets" if self.oracle else "train", validation=True, victim="weights")
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
         members = Members(self, knowledge, budget, constraints, seed)
@@ -116,15 +118,21 @@ class Members:
         self._by_stand_ins(self.effort)
         has_many_labels = len(knowledge.train) >= MANY_LABELS * knowledge.graph.num_nodes
         if isinstance(self.defender, GnatPlus):
-            # It learns little from the edges, so what misleads the trained model also misleads a retrained one.
-            self.contest.run("white_box", partial(WhiteBox(effort=self.effort).attack, *self.job))
-            leader = self.contest.winner
-            refined = partial(
-                Probe(effort=self.effort).attack, *self.job, start=self.contest.entries[leader].flips.edges
-            )
-            self.contest.run(f"{leader}, then probe", refined)
+            self._against_gnat_plus(self.defender)
         if has_many_labels or knowledge.victim.inductive or knowledge.graph.directed:
             self.contest.run("probe", partial(Probe(effort=self.effort / 4).attack, *self.job))
+
+    def _against_gnat_plus(self, defender: GnatPlus) -> None:
+        contest = self.contest
+        # It learns little from the edges, so what misleads the trained model also misleads a retrained one.
+        contest.run("white_box", partial(WhiteBox(effort=self.effort).attack, *self.job))
+        leader = contest.winner
+        refined = partial(Probe(effort=self.effort).attack, *self.job, start=contest.entries[leader].flips.edges)
+        contest.run(f"{leader}, then probe", refined)
+        if defender.edge_trust and len(self.knowledge.task.val):
+            lure = Lure(*self.job, self.effort)
+            for share in FLATTERY_SHARES:
+                contest.run(f"lure with {share:.0%} flattery", partial(lure.flips, share))
 
     def _by_stand_ins(self, effort: float) -> None:
         for name, flips in self.adaptive.candidates(*self.job, effort=effort):
