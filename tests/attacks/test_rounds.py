@@ -3,6 +3,10 @@
 import pytest
 import torch
 
+from benchmarks import dense
+from graphsiege.attacks.cluster_meta import ClusterMeta
+from graphsiege.attacks.engine import compression
+from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.peega_parallel import PeegaParallel
 from graphsiege.attacks.rules import Rules
 from graphsiege.graph.constraints import Constraints
@@ -75,3 +79,29 @@ def test_many_training_nodes_turn_parallel_peega_to_the_weakest():
     assert attacker.chosen_nodes(knowledge_of(attacker, few), 0).tolist() == few.split.train.tolist()
     chosen = attacker.chosen_nodes(knowledge_of(attacker, many), 0)
     assert many.graph.degree[chosen].sort().values.tolist() == many.graph.degree.sort().values[:40].tolist()
+
+
+def test_features_are_compressed_on_large_graphs_only(monkeypatch):
+    state = Snapshot.of(generated(num_nodes=200, num_features=100).graph)
+    assert PeegaParallel().compressed(state, 80, 2, 0) is state
+    monkeypatch.setattr(compression, "QUICK_ENTRIES", 200 * 70)
+    assert PeegaParallel().compressed(state, 80, 2, 0).x.shape == (200, 64)
+    assert PeegaParallel().compressed(state, 70, 2, 0) is state
+    assert PeegaParallel(components="all").compressed(state, 80, 2, 0) is state
+
+
+def test_compression_keeps_the_main_axes_of_the_embedding():
+    graph = generated(num_nodes=200, num_classes=3, num_features=100).graph
+    state = Snapshot.of(graph)
+    wanted = torch.linalg.svd(dense.embed(graph.adjacency.dense, graph.x.dense, slice(None))).U[:, :3]
+    found = torch.linalg.qr(state.propagate(PeegaParallel(components=8).compressed(state, 200, 2, 0).x.dense, 2)).Q
+    assert (found.T @ wanted).norm(dim=0).min() > 0.999
+
+
+@pytest.mark.parametrize("kind", [PeegaParallel, ClusterMeta])
+@pytest.mark.parametrize("components", [1, 8])
+def test_an_attack_on_compressed_features_spends_its_budget(kind, components):
+    attacker, dataset = kind(components=components, revisions=1), generated(num_nodes=200, num_features=100)
+    flips = attacker.attack(knowledge_of(attacker, dataset), 30, Constraints(), 0)
+    flips.check(dataset, Constraints())
+    assert len(flips.edges) == 30

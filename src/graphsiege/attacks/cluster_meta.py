@@ -7,8 +7,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from graphsiege.attacks.engine.compression import Compression
 from graphsiege.attacks.engine.embedding import require_thin_memory
-from graphsiege.attacks.engine.rounds import RoundsAttacker
+from graphsiege.attacks.engine.rounds import RoundsAttacker, weakest_nodes
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.meta import HOPS, MetaObjective, training_scale
@@ -33,7 +34,7 @@ def modularity(graph: Graph, members: Tensor) -> float:
     return (links.trace() - links.sum(0).square().sum()).item()
 
 
-class ClusterMeta(RoundsAttacker, NodeChoice):
+class ClusterMeta(RoundsAttacker, NodeChoice, Compression):
     """Clusters stand in for the classes, and Metattack's gradient moves nodes to the clusters least like them.
 
     It knows what PEEGA knows: no label, no number of classes and no model.
@@ -58,13 +59,14 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
         knowledge = knowledge.scaled()
         graph, train = knowledge.graph, self.chosen_nodes(knowledge, seed)
-        state = Snapshot.of(graph)
+        whole = Snapshot.of(graph)
+        state = self.compressed(whole, len(train), HOPS, seed)
         require_thin_memory(state, len(train), HOPS, "cluster_meta")
-        members, affinity = self.clusters(graph, state, seed)
+        members, affinity = self.clusters(graph, whole, seed)
         goal = knowledge.goal.sparing(train) if self.nodes == "train" else knowledge.goal
         labels, likeness = ((MEMBERSHIP_SHARPNESS * affinity).softmax(1), affinity) if self.soft else (members, members)
         outer = goal.confidence_gradient(likeness, self.sharpness)
-        x = graph.x.with_values(graph.x.values * training_scale(state.embed(train, HOPS)))
+        x = state.x.with_values(state.x.values * training_scale(state.embed(train, HOPS)))
         objective = MetaObjective(
             Snapshot(state.looped, x, x.T),
             train,
@@ -74,8 +76,11 @@ class ClusterMeta(RoundsAttacker, NodeChoice):
             descent=Descent(self.inner_steps),
             seed=seed,
         )
-        rows = torch.cat([train, goal.nodes]).unique() if goal.specific else train
-        return self.search(objective, rows, Rules(graph, constraints), budget, seed)
+        rows = torch.cat([train, goal.nodes]) if goal.specific else train
+        if not goal.specific and len(train) > x.shape[1]:
+            # The poison of so many training nodes may average out, so weak nodes can be attacked directly too.
+            rows = torch.cat([train, weakest_nodes(graph)])
+        return self.search(objective, rows.unique(), Rules(graph, constraints), budget, seed)
 
     def clusters(self, graph: Graph, state: Snapshot, seed: int) -> tuple[Tensor, Tensor]:
         """One-hot k-means clusters of the smoothed features, and each node's likeness to each, from 0 to 1."""

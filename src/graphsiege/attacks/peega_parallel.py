@@ -6,8 +6,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from graphsiege.attacks.engine.compression import Compression
 from graphsiege.attacks.engine.embedding import require_thin_memory, thin_factors
-from graphsiege.attacks.engine.rounds import RoundsAttacker
+from graphsiege.attacks.engine.rounds import WEAKEST_SHARE, RoundsAttacker, weakest_nodes
 from graphsiege.attacks.engine.scores import PairGradient
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.knowledge import Knowledge
@@ -19,7 +20,7 @@ from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 
 
-class PeegaParallel(RoundsAttacker, PeegaSettings):
+class PeegaParallel(RoundsAttacker, PeegaSettings, Compression):
     """PEEGA's loss under the search in rounds, on edges alone. An approximation, for large graphs."""
 
     nodes: Literal["auto", "train", "weakest", "all", "sample"] = "auto"  # type: ignore[assignment]
@@ -28,7 +29,7 @@ class PeegaParallel(RoundsAttacker, PeegaSettings):
     `auto` is `train`, or `weakest` if there are more training nodes than features: a model cannot memorise that many,
     so their poison averages out.
     """
-    sample_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+    sample_share: Annotated[float, Field(gt=0, le=1)] = WEAKEST_SHARE
 
     @property
     def threat(self) -> ThreatModel:
@@ -40,11 +41,12 @@ class PeegaParallel(RoundsAttacker, PeegaSettings):
             return knowledge.train
         if self.nodes not in ("auto", "weakest"):
             return super().chosen_nodes(knowledge, seed)
-        return graph.degree.argsort(stable=True)[: max(1, round(self.sample_share * graph.num_nodes))].sort().values
+        return weakest_nodes(graph, self.sample_share)
 
     def attack(self, knowledge: Knowledge, budget: int, constraints: Constraints, seed: int) -> Flips:
         knowledge = knowledge.scaled()
-        state, nodes = Snapshot.of(knowledge.graph), self.objective_nodes(knowledge, seed)
+        nodes = self.objective_nodes(knowledge, seed)
+        state = self.compressed(Snapshot.of(knowledge.graph), len(nodes), self.depth, seed)
         require_thin_memory(state, len(nodes), self.depth, "peega_parallel")
         objective = ParallelObjective(state, self.loss(knowledge, state, nodes), nodes, self.depth)
         return self.search(objective, nodes, Rules(knowledge.graph, constraints), budget, seed)

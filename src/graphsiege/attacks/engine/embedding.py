@@ -22,7 +22,7 @@ def require_table_memory(state: Snapshot, rows: int, hops: int, method: str, ins
 
 def require_thin_memory(state: Snapshot, rows: int, hops: int, method: str) -> None:
     entries = state.num_nodes * min(rows, state.x.shape[1]) * (2 * hops + 3) + 4 * rows * state.x.shape[1]
-    require_memory(entries * state.degree.element_size(), state.degree.device, method, "use fewer features")
+    require_memory(entries * state.degree.element_size(), state.degree.device, method, "lower attacker.components")
 
 
 def thin_factors(state: Snapshot, nodes: Tensor, hops: int, gradient: Tensor) -> list[DenseFactor]:

@@ -12,6 +12,7 @@ from graphsiege.attacks.attacker import Attacker, require_possible
 from graphsiege.attacks.engine.sampling import draw_pairs
 from graphsiege.attacks.rules import Rules
 from graphsiege.graph.flips import Flips
+from graphsiege.graph.graph import Graph
 from graphsiege.numerics.randomness import generator, gumbel, sample_indices
 from graphsiege.progress import progress
 
@@ -19,6 +20,12 @@ ROWS_PER_SAMPLE = 512
 PARTNERS_PER_ROW = 48
 # The share of the flips that the first revision takes back. Later ones take ever fewer.
 REVISED_SHARE = 0.25
+WEAKEST_SHARE = 0.2
+
+
+def weakest_nodes(graph: Graph, share: float = WEAKEST_SHARE) -> Tensor:
+    """Those with the fewest edges, which one flip moves furthest."""
+    return graph.degree.argsort(stable=True)[: max(1, round(share * graph.num_nodes))].sort().values
 
 
 class SampledGradient(Protocol):
