@@ -63,3 +63,18 @@ def test_stacked_product_gives_each_copy_its_own_values():
     values, other = random_dense(1, 1, (len(matrix.values), 3)), random_dense(2, 1, (7, 3, 4))
     wanted = torch.stack([matrix.with_values(values[:, c]).dense @ other[:, c] for c in range(3)], 1)
     assert_close(StackedProduct(matrix.pattern, 3)(values, other), wanted)
+
+
+@pytest.mark.parametrize("densities", [(0, 0.4), (0.4, 0), (0.1, 0.1), (0.3, 0.9)], ids=str)
+def test_a_sum_and_its_gradient_equal_dense(densities):
+    first, second = (SparseMatrix.from_dense(random_dense(seed, share)) for seed, share in enumerate(densities))
+    values, weights = second.values.clone().requires_grad_(), random_dense(2, 1)
+    total = first + second.with_values(values)
+    assert_close(total.dense.detach(), first.dense + second.dense)
+    assert_close(torch.autograd.grad((total.dense * weights).sum(), values)[0], weights[second.row, second.col])
+
+
+def test_stacked_rows():
+    first, second = random_dense(0, 0.4), random_dense(1, 0.4)[:3]
+    stacked = SparseMatrix.from_dense(first).stacked(SparseMatrix.from_dense(second))
+    assert_close(stacked.dense, torch.cat([first, second]))

@@ -20,7 +20,7 @@ from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.numerics.normalize import inverse_sqrt
 from graphsiege.numerics.randomness import seeded_globally
-from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.numerics.sparse import Pattern, SparseMatrix
 
 
 class FrozenGcn(nn.Module):
@@ -32,7 +32,9 @@ class FrozenGcn(nn.Module):
 
     def forward(self, projected: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
         size = len(projected)
-        adjacency = SparseMatrix.from_entries(edge_index[0], edge_index[1], edge_weight, (size, size))
+        # PyG lists each pair both ways, in order and without repeats.
+        pattern = Pattern.from_sorted(edge_index[0], edge_index[1], (size, size))
+        adjacency = SparseMatrix(pattern, edge_weight).known_symmetric()
         scale = inverse_sqrt(adjacency.row_sums() + 1)[:, None]
 
         def propagate(signal: Tensor) -> Tensor:

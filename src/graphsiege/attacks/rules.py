@@ -135,12 +135,13 @@ class Rules(Permissions):
 
     def accept(self, pairs: Tensor, limit: int, *, distinct_nodes: bool = False) -> Tensor:
         """Go through the pairs in order, record each that is allowed at its turn, and return those, up to `limit`."""
+        nodes_matter = distinct_nodes or self.limits_room or self.singleton_filter
         taken, busy = [pairs.new_empty(0)], torch.zeros_like(self.controlled)
         for pool in torch.arange(len(pairs), device=pairs.device).split(max(limit, CANDIDATES_AT_ONCE)):
             while limit and len(pool := pool[self.permits(pairs[pool]) & ~busy[pairs[pool]].any(1)]):
                 # Pairs that share no node with an earlier one cannot affect each other, but for the degree test.
                 window = pool[: 1 if self.degree_test else limit]
-                ready = self._first_at_both_ends(pairs, window)
+                ready = self._first_at_both_ends(pairs, window) if nodes_matter else self._first_listed(pairs[window])
                 batch, pool = window[ready], torch.cat([window[~ready], pool[len(window) :]])
                 batch = batch[self._passes_filters(pairs[batch])]
                 self.record(Flips(pairs[batch]))
@@ -150,6 +151,11 @@ class Rules(Permissions):
             if not limit:
                 break
         return pairs[torch.cat(taken).sort().values]
+
+    def _first_listed(self, pairs: Tensor) -> Tensor:
+        """A mask that leaves out the repeats of a pair."""
+        keys, order = self.graph.keys(pairs).sort(stable=True)
+        return torch.empty_like(keys, dtype=torch.bool).index_copy_(0, order, keys.diff(prepend=keys[:1] - 1) > 0)
 
     def _first_at_both_ends(self, pairs: Tensor, window: Tensor) -> Tensor:
         ends = pairs[window]

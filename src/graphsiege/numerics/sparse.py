@@ -169,6 +169,11 @@ class SparseMatrix:
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, self.values.index_select(0, order))
 
+    def known_symmetric(self) -> SparseMatrix:
+        """This matrix, which the caller knows to be symmetric, so that its transpose needs no sort."""
+        self.__dict__["T"] = SparseMatrix(self.pattern, self.values)
+        return self
+
     def to(self, device: torch.device | str) -> SparseMatrix:
         values = self.values.to(device)
         if values is self.values:
@@ -211,6 +216,12 @@ class SparseMatrix:
         pattern, places = self.pattern.select(rows)
         return SparseMatrix(pattern, self.values.index_select(0, places))
 
+    def stacked(self, below: SparseMatrix) -> SparseMatrix:
+        """These rows, followed by those of `below`."""
+        crow = torch.cat([self.pattern.crow, below.pattern.crow[1:] + len(self.values)])
+        pattern = Pattern(crow, torch.cat([self.col, below.col]), (self.shape[0] + below.shape[0], self.shape[1]))
+        return SparseMatrix(pattern, torch.cat([self.values, below.values]))
+
     def compacted(self) -> tuple[SparseMatrix, Tensor]:
         """This matrix without its empty columns, and which columns remain."""
         occupied = self.col.new_zeros(self.shape[1]).index_fill_(0, self.col, 1)
@@ -229,8 +240,13 @@ class SparseMatrix:
         return contains(self.pattern.keys, row * self.shape[1] + col)
 
     def __add__(self, other: SparseMatrix) -> SparseMatrix:
-        row, col = torch.cat([self.row, other.row]), torch.cat([self.col, other.col])
-        return SparseMatrix.from_entries(row, col, torch.cat([self.values, other.values]), self.shape)
+        """Sorts none of the entries of `self`, so the larger matrix should come first."""
+        new = (~contains(self.pattern.keys, other.pattern.keys)).nonzero()[:, 0]
+        merged = self.toggled(other.row.index_select(0, new), other.col.index_select(0, new))
+        places = torch.searchsorted(merged.pattern.keys, other.pattern.keys)
+        kind = torch.result_type(self.values, other.values)
+        values = merged.values.to(kind).index_fill(0, places.index_select(0, new), 0)
+        return merged.with_values(values.index_add(0, places, other.values.to(kind)))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """[rows, columns] @ [columns, ...] -> [rows, ...], differentiable in both."""

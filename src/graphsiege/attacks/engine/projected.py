@@ -50,8 +50,8 @@ class Relaxation:
         return SparseMatrix.from_entries(self.pairs.flatten(), self.pairs.flip(1).flatten(), values, (size, size))
 
     def above(self, floor: float) -> "Relaxation":
-        keep = self.weights > floor
-        return Relaxation(self.pairs[keep], self.weights[keep])
+        kept = (self.weights > floor).nonzero()[:, 0]
+        return Relaxation(self.pairs.index_select(0, kept), self.weights.index_select(0, kept))
 
 
 class ProjectedSearch:
@@ -89,11 +89,13 @@ class ProjectedSearch:
     def _moved_on_edges(self, gradient: PairGradient, size: float) -> Relaxation:
         """The unprojected step of the clean edges and of the pairs that are partly added."""
         looped = self.state.looped
-        upper = looped.row < looped.col
-        pairs, weight = torch.stack([looped.row[upper], looped.col[upper]], 1), looped.values[upper]
-        added = weight + size * gradient.on_edges()[upper]
-        allowed = self.rules.allows(pairs)
-        return Relaxation(pairs[allowed], torch.where(self.graph.has_edges(pairs), 1 - added, added)[allowed]).above(0)
+        upper = (looped.row < looped.col).nonzero()[:, 0]
+        row, col, weight, slopes = (
+            part.index_select(0, upper) for part in (looped.row, looped.col, looped.values, gradient.on_edges())
+        )
+        pairs, added = torch.stack([row, col], 1), weight + size * slopes
+        moved = Relaxation(pairs, torch.where(self.clean.looped.has(row, col), 1 - added, added)).above(0)
+        return Relaxation(moved.pairs, moved.weights * self.rules.allows(moved.pairs)).above(0)
 
     def best_rounding(self, value: Callable[[Snapshot], float], draws: int, source: torch.Generator) -> Flips:
         """The best of the largest variables and of the Bernoulli draws that fit the budget."""

@@ -47,7 +47,7 @@ class Snapshot:
     @cached_property
     def normalized(self) -> SparseMatrix:
         """Â."""
-        return self.looped.scaled(self.scale[:, 0], self.scale[:, 0])
+        return self.looped.scaled(self.scale[:, 0], self.scale[:, 0]).known_symmetric()
 
     def propagate(self, signal: Tensor, hops: int = 1) -> Tensor:
         """Â^hops @ signal."""

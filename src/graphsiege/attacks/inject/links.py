@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from graphsiege.graph.graph import Graph
-from graphsiege.numerics.sparse import Pattern, SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 MATCHING_PASSES = 30
 
@@ -37,11 +37,8 @@ class Links:
         return Links(self.rows.rows(used), owners, self.hosts[edges])
 
     def __add__(self, other: Links) -> Links:
-        first, second = self.rows, other.rows
-        crow = torch.cat([first.pattern.crow, second.pattern.crow[1:] + len(first.values)])
-        pattern = Pattern(crow, torch.cat([first.col, second.col]), (len(self) + len(other), first.shape[1]))
-        rows = SparseMatrix(pattern, torch.cat([first.values, second.values]))
-        return Links(rows, torch.cat([self.owners, other.owners + len(self)]), torch.cat([self.hosts, other.hosts]))
+        owners, hosts = torch.cat([self.owners, other.owners + len(self)]), torch.cat([self.hosts, other.hosts])
+        return Links(self.rows.stacked(other.rows), owners, hosts)
 
     def added_to(self, graph: Graph, *, inwards: bool) -> Graph:
         """If `inwards`, the edges start at the new nodes."""

@@ -11,7 +11,7 @@ from graphsiege.attacks.engine.damage import Damage, Scores
 from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
-from graphsiege.numerics.sparse import Pattern, SparseMatrix
+from graphsiege.numerics.sparse import SparseMatrix
 
 # The damage of a row changes smoothly, so its search need not get as cold as one over flips.
 COOLING = 0.6
@@ -19,12 +19,9 @@ COOLING = 0.6
 
 def with_rows(graph: Graph, nodes: Tensor, rows: SparseMatrix) -> Graph:
     """The graph in which these nodes have those features."""
-    x, size = graph.x, graph.num_nodes
-    crow = torch.cat([x.pattern.crow, rows.pattern.crow[1:] + len(x.values)])
-    pattern = Pattern(crow, torch.cat([x.col, rows.col]), (size + len(nodes), x.shape[1]))
+    size = graph.num_nodes
     numbers = torch.arange(size + len(nodes), device=graph.device)
-    order = numbers[:size].index_copy(0, nodes, numbers[size:])
-    return graph.with_features(SparseMatrix(pattern, torch.cat([x.values, rows.values])).rows(order))
+    return graph.with_features(graph.x.stacked(rows).rows(numbers[:size].index_copy(0, nodes, numbers[size:])))
 
 
 def _measurable(log_probabilities: Tensor) -> Tensor:
