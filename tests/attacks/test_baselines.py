@@ -160,7 +160,10 @@ def test_co_occurrence_by_hand():
 @pytest.mark.parametrize(
     "attacker", [Rwcs(), Rwcs(greedy_corrected=True, marks=6), InfMax(), InfMax(thresholds="normal")], ids=repr
 )
-def test_node_selection_equals_the_dense_definition(dataset, attacker):
+def test_node_selection_equals_the_dense_definition(dataset, attacker, monkeypatch):
+    # In small pieces, so that InfMax's bounds decide which gains are computed.
+    monkeypatch.setattr("graphsiege.attacks.infmax.NODES_AT_ONCE", 2)
+    monkeypatch.setattr("graphsiege.numerics.memory.BLOCK_ENTRIES", 1000)
     looped = dataset.graph.adjacency.dense + torch.eye(60)
     walks = torch.linalg.matrix_power(looped / looped.sum(1, keepdim=True), 4)
     marked = torch.zeros(60, 60).scatter(1, walks.topk(6).indices, 1)

@@ -1,12 +1,15 @@
 """RWCS and its greedy-corrected form."""
 
-import torch
+import scipy.sparse as sp
 from pydantic import PositiveInt
 from torch import Tensor
 
 from graphsiege.attacks.engine.feature_vector import FeatureVectorAttacker, spread_greedily
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.graph.similarity import binarized
+from graphsiege.numerics.memory import block_rows
+from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.progress import progress
 
 
 class Rwcs(FeatureVectorAttacker):
@@ -27,14 +30,23 @@ class Rwcs(FeatureVectorAttacker):
 
     def select(self, state: Snapshot, eligible: Tensor, count: int) -> Tensor:
         if not self.greedy_corrected:
-            arrivals = torch.ones_like(state.scale)
-            for _ in range(self.walk_length):
-                arrivals = state.walk.T @ arrivals
-            return arrivals[:, 0].masked_fill(~eligible, -1).topk(count).indices
-        marked = binarized(self.walks(state).largest_per_row(self.marks)).T
+            return self.arrivals(state).masked_fill(~eligible, -1).topk(count).indices
+        marked = self._marks(state).T
 
-        def uncovered(chosen: list[int]) -> Tensor:
+        def uncovered(chosen: list[int], eligible: Tensor) -> Tensor:
             covered = marked.rows(marked.col.new_tensor(chosen)).col
             return (marked @ marked.values.new_ones(state.num_nodes, 1).index_fill_(0, covered, 0))[:, 0]
 
         return spread_greedily(state, eligible, count, uncovered)
+
+    def _marks(self, state: Snapshot) -> SparseMatrix:
+        """Entry (j, i) is 1 if i is among the likeliest ends of a walk from j."""
+        step, size, blocks = state.walk.to_scipy(), block_rows(state.num_nodes), []
+        with progress("Walks", state.num_nodes, "node") as bar:
+            for start in range(0, state.num_nodes, size):
+                walks = step[start : start + size]
+                for _ in range(self.walk_length - 1):
+                    walks = walks @ step
+                blocks.append(SparseMatrix.from_scipy(walks).largest_per_row(self.marks).to_scipy())
+                bar.update(walks.shape[0])
+        return binarized(SparseMatrix.from_scipy(sp.vstack(blocks), state.x.device))

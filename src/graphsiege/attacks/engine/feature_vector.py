@@ -20,12 +20,9 @@ from graphsiege.errors import InputError, NotApplicable
 from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips, exact
 from graphsiege.graph.value_ranges import ValueRanges
-from graphsiege.numerics.memory import require_memory
 from graphsiege.numerics.randomness import generator, sample_indices
-from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.progress import progress
 from graphsiege.settings import DropoutRate
-
-BYTES_PER_ENTRY = 64
 
 
 class FeatureVectorAttacker(Attacker):
@@ -121,14 +118,12 @@ class FeatureVectorAttacker(Attacker):
         columns = free[gains[free].topk(min(most, max(1, round(self.column_share * len(free))))).indices]
         return columns, amounts[columns]
 
-    def walks(self, state: Snapshot) -> SparseMatrix:
-        """M = P^walk_length: entry (j, i) is the chance that a walk from j ends at i."""
-        step = power = state.walk.to_scipy()
-        for _ in range(self.walk_length - 1):
-            entries = (power.astype(bool) @ state.degree.cpu().numpy()).clip(max=state.num_nodes).sum()
-            require_memory(float(entries) * BYTES_PER_ENTRY, state.x.device, "the table of walks", "attacker=rwcs fits")
-            power = power @ step
-        return SparseMatrix.from_scipy(power, state.x.device)
+    def arrivals(self, state: Snapshot) -> Tensor:
+        """For each node, how many walks are expected to end there if one starts at every node."""
+        arrivals = torch.ones_like(state.scale)
+        for _ in range(self.walk_length):
+            arrivals = state.walk.T @ arrivals
+        return arrivals[:, 0]
 
 
 @torch.enable_grad()
@@ -148,13 +143,20 @@ def _require_nodes(count: int, available: int) -> None:
         raise InputError(f"the budget buys {count} nodes, but only {available} can be chosen; lower the rate")
 
 
-def spread_greedily(state: Snapshot, eligible: Tensor, count: int, gains: Callable[[list[int]], Tensor]) -> Tensor:
-    """Takes the node of highest gain given those chosen, the last of equals, and rules out its neighbours."""
+def spread_greedily(
+    state: Snapshot, eligible: Tensor, count: int, gains: Callable[[list[int], Tensor], Tensor]
+) -> Tensor:
+    """Takes the node of highest gain given those chosen, the last of equals, and rules out its neighbours.
+
+    `gains` gets the chosen nodes and a mask of those still eligible.
+    """
     chosen: list[int] = []
     eligible = eligible.clone()
-    while len(chosen) < count:
-        if not eligible.any():
-            _require_nodes(count, len(chosen))
-        chosen.append(len(eligible) - 1 - int(gains(chosen).masked_fill(~eligible, -1).flip(0).argmax()))
-        eligible[state.looped.rows(state.looped.col.new_tensor(chosen[-1:])).col] = False
+    with progress("Choosing nodes", count, "node") as bar:
+        while len(chosen) < count:
+            if not eligible.any():
+                _require_nodes(count, len(chosen))
+            chosen.append(len(eligible) - 1 - int(gains(chosen, eligible).masked_fill(~eligible, -1).flip(0).argmax()))
+            eligible[state.looped.rows(state.looped.col.new_tensor(chosen[-1:])).col] = False
+            bar.update()
     return state.looped.col.new_tensor(chosen)
