@@ -10,11 +10,15 @@ from torch.nn.functional import one_hot
 from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
-from graphsiege.numerics.randomness import gumbel, random_neighbours
+from graphsiege.numerics.randomness import gumbel, random_neighbours, sample_indices
+from graphsiege.numerics.sparse import add_at
 from graphsiege.numerics.stacked import picker
 
 # The third node is chosen among the ends of this many walks, since near a hub most of the graph is two hops away.
 WALKS = 32
+# In a larger graph, each round chooses among a sample of this many edges, or of a few for each rewiring.
+SAMPLED_EDGES = 20_000
+EDGES_PER_REWIRING = 16
 
 
 class ReWatt(QueryAttacker):
@@ -74,6 +78,8 @@ class RewiringPolicy(Policy):
         """Samples and makes up to `count` rewirings [k, 3] on distinct nodes, and returns their log-probabilities."""
         state, rules, states = environment.state, environment.rules, self.node_states(environment)
         edges = torch.stack([state.looped.row, state.looped.col], 1)
+        if len(edges) > (most := max(SAMPLED_EDGES, EDGES_PER_REWIRING * count)):
+            edges = edges[sample_indices(len(edges), most, self.source).to(edges.device)]
         edges = edges[rules.allows(edges)]
         by_edge = self.score(states, edges, 0).log_softmax(0)
         noisy = by_edge.detach() + gumbel(by_edge, self.source)
@@ -89,9 +95,9 @@ class RewiringPolicy(Policy):
         picked = best_in_groups(by_third.detach() + gumbel(by_third, self.source), action)
         triples = torch.cat([edges[drawn[action[picked]]], additions[picked, 1:]], 1)
         kept = _disjoint(triples, count)
-        among = by_third.masked_fill(action != action[picked[kept], None], -math.inf).logsumexp(1)
+        chances = _log_softmax_in_groups(by_third, action, len(drawn))
         environment.edit(triples[kept][:, [0, 1, 0, 2]].reshape(-1, 2))
-        return triples[kept], by_edge[drawn[action[picked[kept]]]] + by_third[picked[kept]] - among
+        return triples[kept], by_edge[drawn[action[picked[kept]]]] + chances[picked[kept]]
 
     def play(self, environment: Environment, elapsed: float) -> Tensor | None:
         rewards, log_probabilities = [], []
@@ -107,6 +113,12 @@ class RewiringPolicy(Policy):
             return None
         reward = torch.cat(rewards).to(self.first)
         return -((reward - reward.mean()) * torch.cat(log_probabilities)).mean()
+
+
+def _log_softmax_in_groups(scores: Tensor, groups: Tensor, count: int) -> Tensor:
+    highest = scores.new_full((count,), -math.inf).scatter_reduce_(0, groups, scores.detach(), "amax")
+    shifted = scores - highest[groups]
+    return shifted - add_at(scores.new_zeros(count), groups, shifted.exp()).index_select(0, groups).log()
 
 
 def _two_hops(state: Snapshot, nodes: Tensor, source: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """RL-S2V."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
@@ -10,6 +10,7 @@ from graphsiege.attacks.engine.snapshot import Snapshot
 from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.rl.learning import Environment, Policy, QueryAttacker, best_in_groups
 from graphsiege.numerics.randomness import gumbel
+from graphsiege.numerics.sparse import Pattern, offsets
 from graphsiege.numerics.stacked import picker
 
 FINAL_EXPLORATION = 0.05
@@ -32,10 +33,33 @@ class RlS2v(QueryAttacker):
         return QPolicy(knowledge, predictions, self.hidden, source)
 
 
+class Choices(NamedTuple):
+    """One entry for each target and each first node beside it that has an edge to delete."""
+
+    slot: Tensor
+    """The target's position."""
+    firsts: Tensor
+    seconds: Pattern
+    """A row for each entry, with the other ends of those edges."""
+
+
+def _choices(environment: Environment, step: int) -> Choices:
+    targets, budgets = environment.knowledge.required_targets()
+    looped = environment.state.looped.pattern
+    near, _ = looped.select(targets)
+    edges, _ = looped.select(near.col)
+    usable = environment.rules.allows(torch.stack([near.col[edges.row], edges.col], 1))
+    usable &= (budgets > step)[near.row][edges.row]
+    entries, counts = edges.row[usable].unique_consecutive(return_counts=True)
+    seconds = Pattern(offsets(counts), edges.col[usable], (len(entries), looped.shape[1]))
+    return Choices(near.row[entries], near.col[entries], seconds)
+
+
 class QPolicy(Policy):
     def __init__(self, knowledge: Knowledge, predictions: Tensor, hidden: int, source: torch.Generator) -> None:
         super().__init__(source)
         self.predictions, self.degree = predictions, knowledge.graph.degree
+        self.opening: Choices | None = None
         self.embed, self.mix = self.glorot(knowledge.graph.num_features, hidden), self.glorot(hidden, hidden)
         # One head values the first node. The other values the second, given the first.
         self.heads = torch.nn.ParameterList(self.glorot(count * (hidden + MARKERS), hidden) for count in (1, 2))
@@ -60,30 +84,25 @@ class QPolicy(Policy):
 
     def play(self, environment: Environment, elapsed: float) -> Tensor | None:
         targets, budgets = environment.knowledge.required_targets()
+        # Every episode starts from the clean graph.
+        self.opening = self.opening or _choices(environment, 0)
         exploration, steps = max(FINAL_EXPLORATION, 1 - elapsed / 0.8), []
         for step in range(int(budgets.max())):
-            looped = environment.state.looped
-            near, _ = looped.pattern.select(targets)
-            edges, _ = looped.pattern.select(near.col)
-            pairs, slot = torch.stack([near.col[edges.row], edges.col], 1), near.row[edges.row]
-            usable = (environment.rules.allows(pairs) & (budgets[slot] > step)).nonzero()[:, 0]
-            if not len(usable):
+            slot, firsts, seconds = _choices(environment, step) if step else self.opening
+            if not len(slot):
                 break
-            pairs, slot, first = pairs[usable], slot[usable], edges.row[usable]
             states = self.node_states(environment.state)
             with torch.no_grad():
-                by_first = self.q(states, targets[slot], pairs[:, 0])
-                by_second = self.q(states, targets[slot], *pairs.T)
-            # One entry stands for each first node, and holds the value of its best second node.
-            heads = best_in_groups(by_second, first)
-            head = heads[self.pick(by_first[heads], slot[heads], exploration)]
-            open_ = torch.isin(first, first[head]).nonzero()[:, 0]
-            taken = open_[self.pick(by_second[open_], slot[open_], exploration)]
-            playing = targets[slot[taken]]
-            first_error = self.q(states, playing, pairs[taken, 0]) - by_second[head]
+                by_first = self.q(states, targets[slot], firsts)
+                chosen = self.pick(by_first, slot, exploration)
+                edges, _ = seconds.select(chosen)
+                pairs, owner = torch.stack([firsts[chosen][edges.row], edges.col], 1), slot[chosen][edges.row]
+                by_second = self.q(states, targets[owner], *pairs.T)
+            pairs, playing = pairs[self.pick(by_second, owner, exploration)], targets[slot[chosen]]
+            first_error = self.q(states, playing, pairs[:, 0]) - by_second[best_in_groups(by_second, owner)]
             prospect = by_first[best_in_groups(by_first, slot)]
-            steps.append((slot[taken], first_error, self.q(states, playing, *pairs[taken].T), prospect))
-            environment.edit(pairs[taken])
+            steps.append((slot[chosen], first_error, self.q(states, playing, *pairs.T), prospect))
+            environment.edit(pairs)
         if not steps:
             return None
         # One-step targets, undiscounted: the best value of the next step, or after the last step the reward.
