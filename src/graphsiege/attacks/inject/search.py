@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from graphsiege.attacks.engine.voices import Voices
 from graphsiege.attacks.inject.allocation import Allocation
 from graphsiege.attacks.inject.disguise import Disguise
 from graphsiege.attacks.inject.links import Links, matched, ranks_within
@@ -50,19 +51,7 @@ class InjectionSearch(Climb):
 
         A model may listen along its edges, against them, or both ways, and each way that differs gets a search.
         """
-        graph, judge = self.graph, self.judge
-
-        def logits(pairs: Tensor) -> Tensor:
-            return judge.damage.logits(judge.scores(graph.with_edges(pairs))).mean(1).nan_to_num(0, 0, 0)
-
-        alone = logits(graph.edges[:0])
-        along, against = torch.zeros_like(alone), torch.zeros_like(alone)
-        for _ in range(PAIRINGS):
-            pairs = sample_indices(graph.num_nodes, graph.num_nodes // 2 * 2, self.source).to(graph.device).view(-1, 2)
-            for sources, targets in (pairs.T, pairs.T.flip(0)):
-                change = logits(torch.stack([sources, targets], 1)) - alone
-                along[sources] += change[targets]
-                against[targets] += change[sources]
+        along, against = Voices(self.judge.scores, self.judge.damage, self.graph, self.source).by_direction(PAIRINGS)
         if torch.allclose(along, against, atol=1e-3) or against.abs().max() < 1e-3:
             return {True: along}
         return {True: along, False: against}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from graphsiege.attacks.engine.damage import Damage, Scores, with_guesses
+from graphsiege.attacks.engine.voices import Voices
 from graphsiege.attacks.probe.imitation import Imitation
 from graphsiege.attacks.probe.observation import Observation, claims, credit, matching
 from graphsiege.attacks.probe.proposals import Proposer, anchor_count
@@ -16,7 +17,7 @@ from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph
-from graphsiege.numerics.randomness import generator, gumbel, sample_indices
+from graphsiege.numerics.randomness import generator, gumbel
 from graphsiege.numerics.sparse import contains
 from graphsiege.progress import progress
 
@@ -54,19 +55,8 @@ class ProbeSearch:
         self.flips, self.worth = graph.edges[:0], clean.new_zeros(0, 2)
         self.seen = self.clean = self._observation(graph, clean)
         self.temperature = self.damage.temperature(0)
-        self.proposer = Proposer(self.clean, self._by_features(), self.source)
-
-    def _by_features(self) -> list[Tensor]:
-        """Each node's logits without any edge, and what it does to those of a node whose only neighbour it is."""
-        graph = self.graph
-        alone = self.damage.logits(self.scores(graph.with_edges(graph.edges[:0]))).mean(1)
-        sent = torch.zeros_like(alone)
-        for _ in range(PAIRINGS):
-            order = sample_indices(graph.num_nodes, graph.num_nodes // 2 * 2, self.source).to(graph.device)
-            pairs = torch.cat([order.view(-1, 2), order.view(-1, 2).flip(1)])
-            change = self.damage.logits(self.scores(graph.with_edges(pairs))).mean(1) - alone
-            sent[pairs[:, 0]] += change[pairs[:, 1]] / PAIRINGS
-        return [alone, sent]
+        voices = Voices(scores, self.damage, graph, self.source)
+        self.proposer = Proposer(self.clean, [voices.alone, voices.both_ways(PAIRINGS)], self.source)
 
     def _observation(self, graph: Graph, log_probabilities: Tensor) -> Observation:
         logits = self.damage.logits(log_probabilities)
