@@ -21,6 +21,7 @@ from graphsiege.graph.constraints import Constraints
 from graphsiege.graph.flips import Flips
 from graphsiege.graph.graph import Graph
 from graphsiege.graph.reduction import k_means, principal_components, tf_idf
+from graphsiege.progress import progress
 from graphsiege.settings import Share
 
 HIDDEN = 16
@@ -89,7 +90,11 @@ class ClusterMeta(RoundsAttacker, NodeChoice, Compression):
             return state.propagate(signal, self.smoothing_hops)
 
         points = normalize(principal_components(tf_idf(graph.x), self.dimensions, seed, smooth))
-        options = [k_means(points, count, seed) for count in range(2, min(self.max_clusters, graph.num_nodes) + 1)]
+        options, counts = [], range(2, min(self.max_clusters, graph.num_nodes) + 1)
+        with progress("Clustering", len(counts), "try") as bar:
+            for count in counts:
+                options.append(k_means(points, count, seed))
+                bar.update()
         scores = [modularity(graph, option) for option in options]
         enough = min(max(scores), self.modularity_share * max(scores))
         members = next(option for option, score in zip(options, scores, strict=True) if score >= enough)

@@ -105,7 +105,8 @@ class GfAttack(Attacker):
         require_memory(
             BYTES_PER_PAIR * math.pow(graph.num_nodes, 2), graph.device, "GF-Attack", "attacker=peega_parallel fits"
         )
-        spectrum, active = Spectrum(graph, self.order, self.eigenvalues), rules.active
+        with progress("Eigenvectors", 1, "step"):
+            spectrum, active = Spectrum(graph, self.order, self.eigenvalues), rules.active
         nodes, pairs, scores = torch.arange(graph.num_nodes, device=graph.device), [], []
         with progress("GfAttack", int(active.sum()), "node") as bar:
             for node in nodes[active].tolist():

@@ -15,6 +15,7 @@ from graphsiege.graph.goal import Goal
 from graphsiege.graph.graph import Graph, key_pairs
 from graphsiege.numerics.randomness import generator, sample_indices
 from graphsiege.numerics.sparse import SparseMatrix
+from graphsiege.progress import progress
 
 STEPS = 32
 MIN_STEPS = 8
@@ -69,17 +70,19 @@ class BlockSearch:
     def best(self, budget: int, effort: float) -> Flips:
         steps = max(MIN_STEPS, round(effort * STEPS))
         lowest, best = self.goal.merit(self.clean), Flips(self.pairs)
-        for step in range(steps):
-            self._refill(max(MIN_BLOCK, PAIRS_PER_FLIP * budget))
-            if not len(self.pairs):
-                break
-            self._ascend(budget, step / (steps - 1))
-            if (steps - 1 - step) % STEPS_PER_ROUNDING == 0:
-                ranked = self.pairs[self.shares.argsort(descending=True, stable=True)]
-                flips = Flips(Rules(self.graph, self.constraints).accept(ranked, budget))
-                scores = self.scores(flips.apply(self.graph))
-                if not scores.isnan().any() and (merit := self.goal.merit(scores)) <= lowest:
-                    lowest, best = merit, flips
+        with progress("Gradient ascent", steps, "step") as bar:
+            for step in range(steps):
+                self._refill(max(MIN_BLOCK, PAIRS_PER_FLIP * budget))
+                if not len(self.pairs):
+                    break
+                self._ascend(budget, step / (steps - 1))
+                if (steps - 1 - step) % STEPS_PER_ROUNDING == 0:
+                    ranked = self.pairs[self.shares.argsort(descending=True, stable=True)]
+                    flips = Flips(Rules(self.graph, self.constraints).accept(ranked, budget))
+                    scores = self.scores(flips.apply(self.graph))
+                    if not scores.isnan().any() and (merit := self.goal.merit(scores)) <= lowest:
+                        lowest, best = merit, flips
+                bar.update()
         return best
 
     def _draw(self, weights: Tensor, count: int) -> Tensor:
@@ -103,30 +106,30 @@ class BlockSearch:
         self.pairs = key_pairs(keys, graph.num_nodes)
 
     @torch.enable_grad()
-    def _gradient(self, progress: float) -> Tensor:
+    def _gradient(self, elapsed: float) -> Tensor:
         shares = self.shares.clone().requires_grad_()
         try:
             logits = self.damage.logits(self.differentiable(partly_flipped(self.graph, self.pairs, shares)))
             margins = self.damage.margins(logits)
-            damage = self.damage.of_nodes(margins, self.damage.temperature(COOLING * progress)).sum()
+            damage = self.damage.of_nodes(margins, self.damage.temperature(COOLING * elapsed)).sum()
             gradient = torch.autograd.grad(damage, shares, allow_unused=True)[0] if damage.requires_grad else None
         except (RuntimeError, TypeError, IndexError) as error:
             # It has answered without gradients, so they are the cause: it may leave PyTorch, or count with floats.
             raise NotApplicable(f"the model fails when asked for gradients: {error}") from None
-        if not progress and not (logits - self.damage.logits(self.clean)).abs().mean() < NEUTRAL:
+        if not elapsed and not (logits - self.damage.logits(self.clean)).abs().mean() < NEUTRAL:
             raise NotApplicable("the model takes an edge of weight 0 for an edge, so it has no usable gradient")
         if gradient is None:
             raise NotApplicable("the model's scores have no gradient by the edges")
         self.margins = margins.detach()
         return gradient.nan_to_num(0, 0, 0)
 
-    def _ascend(self, budget: int, progress: float) -> None:
-        gradient = self._gradient(progress)
+    def _ascend(self, budget: int, elapsed: float) -> None:
+        gradient = self._gradient(elapsed)
         slopes, places = gradient.topk(min(budget, len(gradient)))
-        self.steepest, shares = self.pairs[places], self.shares * (1 + HARDENING * progress)
+        self.steepest, shares = self.pairs[places], self.shares * (1 + HARDENING * elapsed)
         if slopes[0] > 0:
             typical = slopes[slopes > 0].median().item()
-            shares += (gradient / typical).clamp(-CLIP, CLIP) * STEP_SIZE * (1 - progress / 2)
+            shares += (gradient / typical).clamp(-CLIP, CLIP) * STEP_SIZE * (1 - elapsed / 2)
         shares = self._within_room(shares)
         shares = (shares - projection_shift(shares, budget)).clamp(0, 1)
         self.pairs, self.shares = self.pairs[shares > 0], shares[shares > 0]

@@ -105,9 +105,9 @@ class GreedyAttacker(Attacker):
             budget,
             edges * rules.possible_edge_flips() + features * self.beta * rules.possible_feature_flips(),
         )
-        objective = self.objective(knowledge, seed)
         spent, step, costs = Fraction(0), 0, (1, exact(self.beta))
         with progress(type(self).__name__, budget) as bar:
+            objective = self.objective(knowledge, seed)
             while spent < budget:
                 # Earlier moves are replayed one by one, so that rounding is as it was without the break.
                 move = done[step] if step < len(done) else self._best(objective, rules, step, edges, features)

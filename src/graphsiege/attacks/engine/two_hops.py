@@ -47,7 +47,7 @@ class TwoHopTables:
         matrix = state.normalized
         places = self.is_inside.index_select(0, matrix.col).nonzero()[:, 0]
         slots = self.slot_of.index_select(0, matrix.col.index_select(0, places))
-        pattern = Pattern.from_sorted(matrix.row.index_select(0, places), slots, self.products.shape[::-1])
+        pattern = Pattern.from_sorted(matrix.row.index_select(0, places), slots, (state.num_nodes, len(self.nodes)))
         self.near = SparseMatrix(pattern, matrix.values.index_select(0, places))
         """The columns S of Â."""
 

@@ -4,6 +4,8 @@ All of it but the softmax is linear in the weights, and their path is smooth. So
 taken for the few directions that span the path, and not for each step.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
@@ -18,7 +20,14 @@ ROUNDING_ERRORS = 32
 SUMS_PER_STEP = 8
 # The softmax of all steps is taken for so many entries at a time that they stay in the processor's cache.
 BLOCK_ENTRIES = 2**17
-ADAM_DEFAULTS = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
+ADAM_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def _matters(sizes: Tensor, dtype: torch.dtype) -> Tensor:
