@@ -43,6 +43,7 @@ constraints:
 tuning:
   grid: {} # for the job's defender, such as {hidden: [16, 64]}
   grids: {} # by defender
+  runs: null # for each point of the grid; null: as many as the job's
 
 export: [] # any of predictions, graph, model, node_costs
 

@@ -142,6 +142,13 @@ def test_what_cannot_apply_is_recorded_with_its_reason(run, small):
     assert run(defender=ProGnn(), mode="evasion").status == "not_applicable"
 
 
+def test_tuning_can_take_fewer_runs_than_the_job(run):
+    grid = {"lr": [0.01, 0.05]}
+    brief, single = run(NoAttack(), tuning=grid, runs=3, tuning_runs=1), run(NoAttack(), tuning=grid, runs=1)
+    assert brief.tuning["trials"] == single.tuning["trials"] != run(NoAttack(), tuning=grid, runs=3).tuning["trials"]
+    assert len(brief.test_score) == 3
+
+
 def test_tuning_follows_validation_accuracy_alone(run, small):
     grid = {"lr": [1e-6, 0.05], "cleaner.threshold": [0.0, 1.0]}
     record = run(NoAttack(), defender=GCN.replace(cleaner=Jaccard()), tuning=grid)

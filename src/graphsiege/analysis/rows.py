@@ -66,6 +66,8 @@ class Row:
         fields |= record.model_dump(include=RECORD_FIELDS)
         grid = record.tuning["grid"] if record.tuning else record.tuning_grid
         fields["defender.tuned"] = str(grid) if grid else False
+        if grid and (runs := fields.get("tuning.runs")):
+            fields["defender.tuned"] += f" on {runs} runs"
         fields["dataset.hash"] = record.versions.get("graph")
         if self.is_clean:
             fields = {key: value for key, value in fields.items() if not describes_attack(key)}

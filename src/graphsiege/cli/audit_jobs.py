@@ -77,7 +77,7 @@ class CommandLine(Entrance):
         base, name = self.base, job.names.defender
         if name == base.names.defender:
             return {}
-        config["tuning"] = {"grid": {}, "grids": {}}
+        config["tuning"] = {"grid": {}, "grids": {}, "runs": None}
         if name.startswith(f"{base.names.defender}+"):
             _drop(typed, "tuning")
             return _differences("defender", job.defender, base.defender)

@@ -30,7 +30,7 @@ PLAIN_BLOCKS = {
     "logger": ["mode", "project", "entity"],
     "rate": ["value"],
     "trainer": ["accelerator", "gpu_index", "threads"],
-    "tuning": ["grid", "grids"],
+    "tuning": ["grid", "grids", "runs"],
 }
 
 
@@ -148,6 +148,7 @@ def build_job(config: Config, names: Mapping[str, str], job_number: int = 0) -> 
         model_seed=config["model_seed"],
         split_seed=config["split_seed"],
         tuning=asked_grid(config, names["defender"]),
+        tuning_runs=config["tuning"]["runs"],
         accelerator=trainer["accelerator"],
         gpu_index=job_number % max(1, torch.cuda.device_count()) if spread else trainer["gpu_index"],
         data_dir=config["data_dir"],

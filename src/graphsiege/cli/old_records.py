@@ -23,6 +23,7 @@ GONE_FROM_GNAT_PLUS = {"restarts", *ViewSettings.model_fields}
 
 
 def brought_up_to_date(old: Record) -> Record:
+    old = old.model_copy(update={"config": old.config | {"tuning": {"runs": None} | old.config["tuning"]}})
     if "metric" in old.config:
         return old
     config, versions = LATER_SETTINGS | old.config, dict(old.versions)

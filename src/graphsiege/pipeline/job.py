@@ -52,6 +52,8 @@ class Job(Settings):
     model_seed: Seed = 0
     split_seed: Seed | None = None
     tuning: Grid = {}
+    tuning_runs: PositiveInt | None = None
+    """For each point of the grid. None: as many as `runs`."""
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     gpu_index: NonNegativeInt = 0
     data_dir: Path | None = None
@@ -74,6 +76,9 @@ class Job(Settings):
         """The files and folders that its settings name."""
         return paths_in([self.dataset, self.attack, self.defender])
 
+    def tuned(self, victim: Victim, dataset: Dataset) -> tuple[Victim, dict[str, Any] | None]:
+        return tuned(victim, dataset, self.tuning, self.tuning_runs or self.runs, self.cache_dir)
+
     def _recorded(self, folder: Path, logger: Logger | None, victim: Victim | None) -> Record:
         record = self.planned_record()
         try:
@@ -94,13 +99,13 @@ class Job(Settings):
         logged = replace(silently, logger=logger)
 
         # Choose the victim first, so that an attack which studies it meets the model that is scored.
-        clean_victim, tuning = tuned(untuned, untuned.dataset, self.tuning, cache)
+        clean_victim, tuning = self.tuned(untuned, untuned.dataset)
         attacked = replace(plan, victim=clean_victim).run(cache)
 
         victim = clean_victim
         if attacked.changes and plan.mode == "poisoning" and not plan.studies_victim:
             # The attack does not depend on the settings, and a poisoned defender has only poisoned data to tune on.
-            victim, tuning = tuned(untuned, attacked.dataset, self.tuning, cache)
+            victim, tuning = self.tuned(untuned, attacked.dataset)
         scored = train_and_score(victim, attacked, logged, cache, keep_model="model" in self.export)
         clean = train_and_score(clean_victim, None, silently, cache) if attacked.changes else scored
 

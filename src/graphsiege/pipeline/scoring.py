@@ -54,20 +54,22 @@ class Scored:
         return cls(scores, val_scores, val_labels, distrusted, seconds, software)
 
 
-def tuned(victim: Victim, dataset: Dataset, grid: Grid, cache_dir: Path | None) -> tuple[Victim, dict[str, Any] | None]:
+def tuned(
+    victim: Victim, dataset: Dataset, grid: Grid, runs: int, cache_dir: Path | None
+) -> tuple[Victim, dict[str, Any] | None]:
     """The victim with the settings that do best on `dataset`, and the account of that search."""
     if not grid:
         return victim, None
     defender = victim.defender
     if defender.is_trained or not isinstance(defender, Defender):
         raise InputError("tuning trains a model, and this one is trained already")
-    key = content_key(tune, dataset.identity, victim.key_parts, list(grid.items()))
+    key = content_key(tune, dataset.identity, victim.key_parts, list(grid.items()), runs)
     with locked_entry(cache_dir, "tuning", key) as entry:
         if stored := entry.load():
             account = json.loads(str(stored["account"]))
         else:
             start = time.perf_counter()
-            account = tune(defender, grid, victim.task(dataset), victim.runs, victim.seed)
+            account = tune(defender, grid, victim.task(dataset), runs, victim.seed)
             account["seconds"] = time.perf_counter() - start
             entry.save({"account": json.dumps(account)})
     return victim.with_defender(with_settings(defender, account["choice"])), account

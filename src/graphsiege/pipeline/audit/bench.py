@@ -25,7 +25,6 @@ from graphsiege.pipeline.audit.progress import Progress
 from graphsiege.pipeline.audit.settings import AuditSettings
 from graphsiege.pipeline.audit.trimming import can_be_trimmed, trimmed
 from graphsiege.pipeline.job import Job
-from graphsiege.pipeline.scoring import tuned
 from graphsiege.store.flips_file import FLIPS_FILE, StoredFlips, read_flips, save_flips
 from graphsiege.store.record import Record
 
@@ -150,7 +149,7 @@ class Bench:
             # Only the audited model is needed again once another has its turn.
             self._victims = {k: v for k, v in self._victims.items() if k[0] in (self.audited.name, key[0])}
             victim = job.victim(self.plan.dataset)
-            self._victims[key] = tuned(victim, victim.dataset, job.tuning, job.cache_dir)[0]
+            self._victims[key] = job.tuned(victim, victim.dataset)[0]
         return self._victims[key]
 
     def _run(self, planned: Job, step: Step) -> Trial:
