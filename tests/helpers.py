@@ -102,7 +102,8 @@ def command(*arguments, entry=main):
 # These return other perturbations than flips, and have a contract test of their own.
 OTHER_THREATS = ["inject", "shift", "label_flip"]
 ATTACKERS = [name for name in options("attacker") if name not in ("none", "precomputed", *OTHER_THREATS)]
-DEFENDERS = [name for name in options("defender") if name != "custom"]
+# `prognn_authors` is `prognn` in steps too small to learn anything in a brief test.
+DEFENDERS = [name for name in options("defender") if name not in ("custom", "prognn_authors")]
 
 
 def _brief(method, **limits):

@@ -137,9 +137,14 @@ class ProGnn(Gcn):
     """The weight of the classification loss."""
     lam: NonNegativeFloat = 1e-3
     """The weight of feature smoothness."""
-    graph_lr: PositiveFloat = 0.01
-    inner_steps: PositiveInt = 2
-    epochs: PositiveInt = 400
+    graph_lr: PositiveFloat = 0.4
+    """Each step on the graph costs an eigendecomposition, so it takes few large ones. Its authors' is 0.01."""
+    inner_steps: PositiveInt = 40
+    """The steps on the GCN after each step on the graph."""
+    lr: PositiveFloat = 1e-3
+    """At a GCN's usual rate, validation would choose an epoch before the graph is cleaned."""
+    epochs: PositiveInt = 25
+    patience: PositiveInt | None = 3
 
     def inputs(self, graph: Graph) -> Views:
         needed = 4 * graph.num_nodes * (DENSE_MATRICES * graph.num_nodes + graph.num_features)
