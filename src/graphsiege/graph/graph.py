@@ -12,7 +12,7 @@ from graphsiege.errors import InputError
 from graphsiege.graph.edge_list import EdgeList
 from graphsiege.numerics.fingerprint import fingerprint
 from graphsiege.numerics.normalize import normalized
-from graphsiege.numerics.sparse import Pattern, Propagation, SparseMatrix, contains
+from graphsiege.numerics.sparse import Pattern, Propagation, SparseMatrix
 
 
 def pair_keys(pairs: Tensor, num_nodes: int) -> Tensor:
@@ -32,14 +32,11 @@ def _entry_keys(pairs: Tensor, num_nodes: int, directed: bool) -> Tensor:
     return torch.unique(forwards if directed else torch.cat([forwards, target * num_nodes + source]))
 
 
-def _ones_at(keys: Tensor, num_nodes: int) -> SparseMatrix:
-    pattern = Pattern.from_sorted(keys // num_nodes, keys % num_nodes, (num_nodes, num_nodes))
-    return SparseMatrix(pattern, torch.ones(len(keys), device=keys.device))
-
-
 def simple_adjacency(pairs: Tensor, num_nodes: int, *, directed: bool = False) -> SparseMatrix:
     """The 0/1 matrix of node pairs [k, 2], without repeats and self-loops. It is symmetric unless `directed`."""
-    return _ones_at(_entry_keys(pairs, num_nodes, directed), num_nodes)
+    keys = _entry_keys(pairs, num_nodes, directed)
+    pattern = Pattern.from_sorted(keys // num_nodes, keys % num_nodes, (num_nodes, num_nodes))
+    return SparseMatrix(pattern, torch.ones(len(keys), device=keys.device))
 
 
 def check_graph(pairs: Tensor, num_nodes: int, x: SparseMatrix | None) -> None:
@@ -174,11 +171,8 @@ class Graph:
 
     def with_nodes(self, rows: SparseMatrix) -> Graph:
         """With further nodes that have these features and no edges, numbered after the last."""
-        x, size = self.x, self.num_nodes + rows.shape[0]
-        crow = torch.cat([x.pattern.crow, rows.pattern.crow[1:] + len(x.values)])
-        pattern = Pattern(crow, torch.cat([x.col, rows.col]), (size, self.num_features))
+        size, features = self.num_nodes + rows.shape[0], self.x.stacked(rows.with_values(rows.values.to(self.x.values)))
         edges = Pattern.from_sorted(self.adjacency.row, self.adjacency.col, (size, size))
-        features = SparseMatrix(pattern, torch.cat([x.values, rows.values.to(x.values)]))
         return Graph(SparseMatrix(edges, self.adjacency.values), features, self.directed, self.given)
 
     def as_given(self) -> Graph:
@@ -190,11 +184,10 @@ class Graph:
 
     def toggled(self, pairs: Tensor) -> Graph:
         """Each of the pairs [k, 2] removed if it is an edge, else added."""
-        old, named = self.adjacency.pattern.keys, _entry_keys(pairs, self.num_nodes, self.directed)
-        present = contains(old, named)
-        kept = torch.ones_like(old, dtype=torch.bool).index_fill_(0, torch.searchsorted(old, named[present]), False)
-        adjacency = _ones_at(torch.cat([old[kept], named[~present]]).sort().values, self.num_nodes)
-        return Graph(adjacency.with_values(adjacency.values.to(self.x.values.dtype)), self.x, self.directed, self.given)
+        named = _entry_keys(pairs, self.num_nodes, self.directed)
+        adjacency = self.adjacency.toggled(named // self.num_nodes, named % self.num_nodes)
+        ones = self.x.values.new_ones(len(adjacency.values))
+        return Graph(adjacency.with_values(ones), self.x, self.directed, self.given)
 
     def subgraph(self, nodes: Tensor) -> Graph:
         """Only these nodes, numbered in their order, and the edges between them."""
