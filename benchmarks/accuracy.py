@@ -26,14 +26,13 @@ def main():
     parser.add_argument("--graphs", nargs="+", default=["cora", "citeseer", "polblogs"])
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--peer-runs", type=int, default=3)
-    parser.add_argument("--prognn-epochs", type=int, default=400)
     arguments = parser.parse_args()
     print("| Defender | Graph | graphsiege | DeepRobust |\n" + "|---" * 4 + "|")
     for name in arguments.defenders:
-        defender = DEFENDERS[name].replace(**{"epochs": arguments.prognn_epochs} if name == "prognn" else {})
+        defender = DEFENDERS[name]
         for graph in arguments.graphs:
             clean = public(graph)
-            flips, _ = Precomputed(path=f"{graph}_meta_adj_0.1.npz").load(clean)
+            flips = graphsiege.attack(clean, Precomputed(path=f"{graph}_meta_adj_0.1.npz"))
             for kind, dataset in (("clean", clean), ("attacked", graphsiege.apply_flips(clean, flips))):
                 try:
                     ours = fmean(graphsiege.fit(dataset, defender, runs=arguments.runs).test_accuracy)

@@ -104,12 +104,18 @@ def methods(data, folder, options):
             )
 
 
+def dataset_arguments(graph):
+    if graph.endswith(".npz"):
+        return ["dataset=npz", f"dataset.path={Path(graph).resolve()}"]
+    return [f"dataset.num_nodes={graph}" if graph.isdigit() else f"dataset={graph}"]
+
+
 def rows(options):
     named = options.attackers or options.defenders
     if "start" in options.parts and not named:
         yield from (("", *row) for row in start_up())
     for graph in options.graphs or (["cora"] if named else ["cora", "25000", "flickr"]):
-        data = [f"dataset.num_nodes={graph}" if graph.isdigit() else f"dataset={graph}"]
+        data = dataset_arguments(graph)
         with tempfile.TemporaryDirectory() as folder:
             parts = [part(data, Path(folder)) for part in (jobs, readers) if part.__name__ in options.parts]
             for part in [methods(data, Path(folder), options)] if named else parts:
@@ -120,7 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parts = ["start", "jobs", "readers"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--graphs", nargs="+", help="public graphs, or numbers of nodes to generate")
+    parser.add_argument("--graphs", nargs="+", help="public graphs, .npz files, or numbers of nodes to generate")
     parser.add_argument("--attackers", nargs="+", default=[])
     parser.add_argument("--defenders", nargs="+", default=[])
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="overrides for the named methods")

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import torch
 
+from benchmarks.methods import any_graph, public
 from graphsiege.attacks.auto import Auto
 from graphsiege.attacks.label_flip import LabelFlip
 from graphsiege.attacks.precomputed import Precomputed
 from graphsiege.attacks.victim import Victim
-from graphsiege.data.npz import Heterophilous, Npz, PublicNpz
 from graphsiege.data.tables.source import Tables
-from graphsiege.defenses.edge_free import EdgeFree
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat import Gnat
 from graphsiege.defenses.gnat_plus import GnatPlus
@@ -25,13 +24,9 @@ from graphsiege.pipeline.attack import Attack
 
 RUNS = 10
 PAPER_GRAPHS = ("cora", "citeseer", "polblogs")
-OTHER_FILES = ("actor.npz", "chameleon_filtered.npz", "tolokers.npz")
+OTHER_GRAPHS = ("cora_ml", "actor", "chameleon_filtered", "tolokers")
 METATTACK_RATES = (0.05, 0.1, 0.25)
 DIAL_RATES = (0.05, 0.1, 0.15)
-
-
-def public(name):
-    return PublicNpz(file=f"{name}.npz", split_file=f"{name}_prognn_splits.json").load()
 
 
 def score(defender, dataset):
@@ -45,14 +40,11 @@ def attacked(dataset, defender, **settings):
 
 
 def clean(arguments):
-    datasets = {name: public(name) for name in PAPER_GRAPHS}
-    datasets |= {file: Heterophilous(file=file).load() for file in OTHER_FILES}
-    datasets |= {path.name: Npz(path=path).load() for path in arguments.npz}
+    datasets = {name: any_graph(name) for name in (*PAPER_GRAPHS, *OTHER_GRAPHS, *arguments.npz)}
     if arguments.tables:
         datasets["tables"] = Tables(edges=arguments.tables / "edges.csv", nodes=arguments.tables / "nodes.csv").load()
     for name, dataset in datasets.items():
         yield f"{name}, gcn / mlp / gnat_plus", [score(defender(), dataset) for defender in (Gcn, Mlp, GnatPlus)]
-    yield "edge_free on cora / citeseer", [score(EdgeFree(), datasets[name]) for name in PAPER_GRAPHS[:2]]
 
 
 def metattack(_):
@@ -98,7 +90,7 @@ PARTS = {"clean": clean, "metattack": metattack, "labels": labels, "time": cpu_t
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--npz", type=Path, nargs="*", default=[])
+    parser.add_argument("--npz", nargs="*", default=[])
     parser.add_argument("--tables", type=Path, help="a folder with edges.csv and nodes.csv")
     parser.add_argument("--trust", type=float, nargs="+", default=[0.25, 1, 2], help="the values of edge_trust in dial")
     arguments = parser.parse_args()

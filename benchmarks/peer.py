@@ -1,4 +1,4 @@
-"""DeepRobust 0.2.11, called on our graphs with our settings. `make bench` installs it into .peer/."""
+"""DeepRobust 0.2.11 and GraphWar 0.1.0, called on our graphs with our settings. `make bench` installs them."""
 
 import contextlib
 import importlib
@@ -10,21 +10,24 @@ import warnings
 from functools import cache
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
+from torch_geometric.nn import MLP
 
 
 @cache
-def module(name):
+def module(name, package="deeprobust.graph"):
     sys.path.append(str(Path(__file__).parents[1] / ".peer"))
-    # Its attacks import these compiled extras, which the ones used here never call.
-    names = ("coalesce", "SparseTensor", "matmul", "set_diag", "scatter_add")
+    # They import these compiled extras, which the methods used here never call.
+    calls = dict.fromkeys(("coalesce", "matmul", "mul", "set_diag", "scatter", "scatter_add"))
     for extra in ("torch_sparse", "torch_scatter"):
-        sys.modules.setdefault(extra, types.SimpleNamespace(**dict.fromkeys(names)))
+        sys.modules.setdefault(extra, types.SimpleNamespace(**calls, SparseTensor=type("SparseTensor", (), {})))
     with quiet():
-        return importlib.import_module(f"deeprobust.graph.{name}")
+        return importlib.import_module(f"{package}.{name}")
 
 
 @contextlib.contextmanager
@@ -73,13 +76,46 @@ class Peer:
     def simpgcn(self):
         return self._trained(self.defense.SimPGCN(self.nodes, nhid=16, **self.sizes)).test(self.test)
 
-    def gat(self):
+    def _data(self):
         data = Data(self.graph.x.dense, self.graph.edge_index, y=torch.from_numpy(self.labels))
         for name in ("train", "val", "test"):
             data[f"{name}_mask"] = torch.from_numpy(np.isin(np.arange(self.nodes), getattr(self, name)))
+        return data
+
+    def gat(self):
         model = self.defense.GAT(nhid=8, heads=8, **self.sizes)
-        model.fit([data])
+        model.fit([self._data()])
         return model.test()
+
+    def _stopped_early(self, model, patience):
+        model.fit(self._data(), train_iters=200, patience=patience)
+        return model.test()
+
+    def gprgnn(self):
+        return self._stopped_early(module("defense_pyg.gpr").GPRGNN(nhid=64, weight_decay=5e-4, **self.sizes), 50)
+
+    def graphsage(self):
+        return self._stopped_early(module("defense_pyg.sage").SAGE(nhid=32, weight_decay=5e-4, **self.sizes), 30)
+
+    def _in_a_plain_loop(self, model, *graph):
+        """200 epochs, each with a validation."""
+        data, optimizer = self._data(), torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+        scores = []
+        for _ in range(200):
+            optimizer.zero_grad()
+            cross_entropy(model.train()(data.x, *graph)[self.train], data.y[self.train]).backward()
+            optimizer.step()
+            with torch.no_grad():
+                right = (model.eval()(data.x, *graph).argmax(1) == data.y).float()
+            scores.append((right[self.val].mean().item(), right[self.test].mean().item()))
+        return max(scores, key=lambda score: score[0])[1]
+
+    def mlp(self):
+        return self._in_a_plain_loop(MLP([self.sizes["nfeat"], 16, self.sizes["nclass"]], dropout=0.5, norm=None))
+
+    def gnnguard(self):
+        model = module("nn.models", "graphwar").GNNGUARD(self.sizes["nfeat"], self.sizes["nclass"])
+        return self._in_a_plain_loop(model, self.graph.edge_index)
 
     def prognn(self, settings):
         options = types.SimpleNamespace(
@@ -120,12 +156,13 @@ class Peer:
         attack = module("global_attack").DICE()
         return lambda: attack.attack(self.adj, self.labels, flips)
 
-    def meta_approx(self, flips):
-        return self.metattack(flips, "MetaApprox", 0.5)
+    def meta_approx(self, steps):
+        """One flip, whose time is that of its inner steps."""
+        return self.metattack(1, "MetaApprox", 0.5, train_iters=steps)
 
-    def metattack(self, flips, kind="Metattack", lam=0):
+    def metattack(self, flips, kind="Metattack", lam=0, **options):
         attack = getattr(module("global_attack"), kind)(
-            self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=lam, device="cpu"
+            self._surrogate(with_relu=False), self.nodes, self.x.shape, lambda_=lam, device="cpu", **options
         )
         unlabelled = np.union1d(self.val, self.test)
         # With dense features it multiplies in a far slower order.
@@ -154,3 +191,15 @@ class Peer:
                 attack.attack(self.x, self.adj, self.labels, target, flips, verbose=False)
 
         return run
+
+    def rl_s2v(self, targets, episodes):
+        """Only the playing of its episodes, each on all targets. Its learning from them would come on top."""
+        rl, victim, graph = module("rl.env"), self._surrogate(), nx.from_scipy_sparse_array(self.adj)
+        rl.StaticGraph.graph, neighbours = graph, nx.to_dict_of_lists(graph)
+        victim.norm_tool = rl.GraphNormTool(normalize=True, gm="gcn", device="cpu")
+        x, labels = victim.features, torch.from_numpy(self.labels)
+        game = rl.NodeAttackEnv(x, labels, targets, neighbours, victim.eval())
+        agent = module("targeted_attack.rl_s2v").RLS2V(
+            game, x, labels, targets, list(targets), neighbours, 1, "binary", len(targets), device="cpu"
+        )
+        return lambda: [agent.run_simulation() for _ in range(episodes)]

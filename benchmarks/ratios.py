@@ -13,9 +13,9 @@ import torch
 from torch_geometric.nn import GCN
 
 from benchmarks import dense
-from benchmarks.methods import ATTACKERS, DEFENDERS, public
+from benchmarks.methods import ATTACKERS, DEFENDERS, any_graph, public
 from benchmarks.peer import Peer, quiet
-from graphsiege.data.synthetic import Synthetic
+from graphsiege.attacks.victim import Victim
 from graphsiege.pipeline.attack import Attack
 from graphsiege.pipeline.targets import Targets
 
@@ -26,9 +26,11 @@ CASES = {
     "peega_parallel": ["170000"],
     "metattack": ["cora", "citeseer", "polblogs"],
     **dict.fromkeys(["pgd", "minmax", "gf_attack", "nettack"], ("cora", "cora_ml")),
-    **dict.fromkeys(["meta_approx", "prbcd", "grbcd", "random", "dice"], ("cora",)),
+    **dict.fromkeys(["meta_approx", "prbcd", "grbcd", "random", "dice", "rl_s2v"], ("cora",)),
     **dict.fromkeys(["gcn", "jaccard", "svd", "rgcn", "simpgcn", "gat", "prognn"], ("cora", "cora_ml")),
+    **dict.fromkeys(["mlp", "gprgnn", "graphsage", "gnnguard"], ("cora",)),
 }
+OTHER_PEERS = {"mlp": "PyG", "gnnguard": "GraphWar"}
 
 
 def seconds(work):
@@ -93,8 +95,13 @@ def peer_attack(name, dataset, plan):
     with quiet():
         if name in ("random", "dice"):
             return "DeepRobust, all of it", getattr(peer, name)(budget), 1
-        if name in ("metattack", "meta_approx"):
-            return "DeepRobust, 2 flips", getattr(peer, name)(2), budget / 2
+        if name == "metattack":
+            return "DeepRobust, 2 flips", peer.metattack(2), budget / 2
+        if name == "meta_approx":
+            return "DeepRobust, 5 inner steps", peer.meta_approx(5), budget * ATTACKERS[name].inner_steps / 5
+        if name == "rl_s2v":
+            sample = peer.rl_s2v(plan.targets.nodes.tolist(), 2)
+            return "DeepRobust, 2 episodes without learning", sample, ATTACKERS[name].episodes / 2
         if name == "nettack":
             # The first call compiles its kernels.
             peer.nettack(plan.targets.nodes[:1].tolist(), 1)()
@@ -110,21 +117,22 @@ def compare(name, dataset):
     """The peer's name, our seconds and the peer's."""
     if name in ATTACKERS:
         targets = Targets(select="degree", budget=5) if name == "nettack" else None
-        rate = 0.05 if dataset.generated else 0.1
-        plan = Attack(attacker=ATTACKERS[name], rate=None if targets else rate, targets=targets).plan(dataset)
+        rate = None if ATTACKERS[name].needs_targets else 0.05 if dataset.generated else 0.1
+        victim = Victim(dataset, DEFENDERS["gcn"], runs=1)
+        plan = Attack(attacker=ATTACKERS[name], rate=rate, targets=targets).plan(dataset, victim)
         ours = seconds(lambda: plan.run())
         label, sample, scale = peer_attack(name, dataset, plan)
         return label, ours, seconds(sample) * scale
     defender, peer = DEFENDERS[name], Peer(dataset)
     if name == "prognn":
-        defender = defender.replace(epochs=2)
+        defender = defender.replace(epochs=1)
         return (
-            "DeepRobust, 2 epochs each",
+            "DeepRobust, 1 epoch each",
             seconds(lambda: defender.fit(dataset.task())),
             seconds(lambda: peer.prognn(defender)),
         )
     ours = seconds(lambda: defender.fit(dataset.task(), runs=RUNS).predict())
-    return "DeepRobust, 1 run", ours, RUNS * seconds(getattr(peer, name))
+    return f"{OTHER_PEERS.get(name, 'DeepRobust')}, 1 run", ours, RUNS * seconds(getattr(peer, name))
 
 
 def main():
@@ -137,7 +145,7 @@ def main():
     print("| Method | Graph | graphsiege (s) | Peer (s) | Ratio | Peer, and what was timed |\n" + "|---" * 6 + "|")
     for name, _, only in asked:
         for graph in [only] if only else CASES[name]:
-            dataset = Synthetic(num_nodes=graph, mean_degree=14).load() if graph.isdigit() else public(graph)
+            dataset = any_graph(graph, mean_degree=14)
             label, ours, theirs = compare(name, dataset)
             times = " | ".join(f"{value:,.{3 if value < 1 else 1}f}" for value in (ours, theirs))
             print(f"| {name} | {graph} | {times} | {theirs / ours:.1f}x | {label} |", flush=True)
