@@ -25,7 +25,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# DeepRobust goes into a folder of its own, without its compiled extras, and uses the same PyTorch.
+# The peers go into a folder of their own, without their compiled extras, and use the same PyTorch.
 .peer: benchmarks/requirements.txt | $(READY)
 	$(BIN)/pip install --quiet --upgrade --no-deps --target $@ -r $<
 	touch $@

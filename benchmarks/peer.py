@@ -17,13 +17,14 @@ import torch
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 from torch_geometric.nn import MLP
+from torch_geometric.utils import scatter
 
 
 @cache
 def module(name, package="deeprobust.graph"):
     sys.path.append(str(Path(__file__).parents[1] / ".peer"))
-    # They import these compiled extras, which the methods used here never call.
-    calls = dict.fromkeys(("coalesce", "matmul", "mul", "set_diag", "scatter", "scatter_add"))
+    # They import these compiled extras. The methods used here call only `scatter`, which PyG has too.
+    calls = dict.fromkeys(("coalesce", "matmul", "mul", "set_diag", "scatter_add")) | {"scatter": scatter}
     for extra in ("torch_sparse", "torch_scatter"):
         sys.modules.setdefault(extra, types.SimpleNamespace(**calls, SparseTensor=type("SparseTensor", (), {})))
     with quiet():
