@@ -40,12 +40,16 @@ class Terminal(io.StringIO):
         return super().write(text)
 
     def last_progress(self):
-        shown = re.findall(r"([\w -]+): +\d+%\|.*?\| (\d+/\d+)", self.getvalue())
+        shown = re.findall(r"([\w' -]+): +\d+%\|.*?\| (\d+/\d+)", self.getvalue())
         return " ".join(shown[-1]).strip() if shown else "no progress shown"
 
 
+class TimeIsUp(BaseException):
+    """No `Exception`, which graphsiege would report as a failure of the model that was running."""
+
+
 def time_is_up(*_):
-    raise TimeoutError
+    raise TimeIsUp
 
 
 def work(name, dataset, options):
@@ -65,7 +69,7 @@ def measure(name, options):
     signal.signal(signal.SIGALRM, time_is_up)
     signal.alarm(options.limit)
     result, terminal = None, Terminal()
-    with contextlib.redirect_stderr(terminal), contextlib.suppress(TimeoutError):
+    with contextlib.redirect_stderr(terminal), contextlib.suppress(TimeIsUp):
         result = work(name, dataset, options)
     signal.alarm(0)
     times, on_gpu = [*terminal.times, time.perf_counter()], choose_device(options.accelerator).type == "cuda"
