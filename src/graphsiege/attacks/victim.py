@@ -76,6 +76,11 @@ class Design:
     inductive: bool = False
 
 
+def affordable_share(predictor: Predictor) -> float:
+    """How much of its usual length a search should have, given how slowly the model answers."""
+    return predictor.query_cost ** (-2 / 3)
+
+
 class Oracle:
     """The victim as a query attacker meets it: a graph in the user's units goes in, and queries are counted."""
 
@@ -86,8 +91,7 @@ class Oracle:
 
     @property
     def affordable_share(self) -> float:
-        """How much of its usual length a search should have, given how slowly the victim answers."""
-        return self._victim.predictor().query_cost ** (-2 / 3)
+        return affordable_share(self._victim.predictor())
 
     def predict(self, graph: Graph) -> Tensor:
         """The class of each node, by the runs' average probabilities."""

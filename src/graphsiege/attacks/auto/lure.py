@@ -12,6 +12,7 @@ from graphsiege.attacks.knowledge import Knowledge
 from graphsiege.attacks.objectives.surrogates import train_surrogate
 from graphsiege.attacks.probe.search import ProbeSearch, rounds_for
 from graphsiege.attacks.rules import Rules
+from graphsiege.attacks.victim import affordable_share
 from graphsiege.defenses.gcn import Gcn
 from graphsiege.defenses.gnat_plus import panel_of
 from graphsiege.errors import NotApplicable
@@ -46,7 +47,7 @@ class Lure:
         flips = self._with_discord(self._joined(flips, flattery))
         predictor, lured = self.knowledge.poisoned(Flips(flips), seed=self.seed)
         if left := self.budget - len(flips):
-            goal, effort = self.knowledge.goal, self.effort * predictor.query_cost ** (-2 / 3)
+            goal, effort = self.knowledge.goal, self.effort * affordable_share(predictor)
             search = ProbeSearch(predictor.log_probabilities, lured, goal, self.constraints, self.seed)
             flips = self._joined(flips, search.best(left, rounds_for(search.rules, left, effort)).edges)
         return Flips(flips)
